@@ -1,0 +1,39 @@
+"""Bayes-optimal designs for finite-horizon bandits with binary outcomes.
+
+Names are imported on first use, so that reading a design never loads Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .errors import BanditError as BanditError
+    from .errors import DamagedFileError as DamagedFileError
+    from .errors import InputError as InputError
+    from .model import Action as Action
+    from .model import Problem as Problem
+    from .model import Solution as Solution
+    from .solving import solve as solve
+    from .store.design import Design as Design
+    from .store.design import open_design as open_design
+
+_MODULES = {
+    "errors": ["BanditError", "DamagedFileError", "InputError"],
+    "model": ["Action", "Problem", "Solution"],
+    "solving": ["solve"],
+    "store.design": ["Design", "open_design"],
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The benchmarks behind `bb bench`, and their baseline."""

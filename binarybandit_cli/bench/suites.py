@@ -1,0 +1,109 @@
+"""Time whole processes, one at a time."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import BanditError
+from ..model import Problem
+from ..workers import Progress, thread_count
+
+BASELINE_LIMIT = 600  # beyond it, Algorithm 1 takes minutes and many gigabytes
+STREAMED = 10**6
+
+BB = "-m", "binarybandit_cli"
+JOB = "-m", "binarybandit_cli.bench.job"
+
+
+class Timing(NamedTuple):
+    case: str
+    program: str
+    horizon: int
+    seconds: float  # the whole process
+    work_seconds: float | None  # without imports and loading kernels
+    peak_bytes: int
+    design_bytes: int | None
+    value: float | None = None
+
+
+def measure(*arguments: object, stdin: Path = Path(os.devnull)) -> tuple[float, int, bytes]:
+    """A Python process's seconds, peak memory and last line of output."""
+    with stdin.open("rb") as source, tempfile.TemporaryFile() as output:
+        began = time.perf_counter()
+        command = [sys.executable, *map(str, arguments)]
+        with subprocess.Popen(command, stdin=source, stdout=output, stderr=output) as process:
+            try:
+                _, status, usage = os.wait4(process.pid, 0)
+            finally:
+                process.terminate()
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        last = output.read().rstrip().rpartition(b"\n")[2]
+    if status:
+        raise BanditError(f"A benchmark failed. {last.decode().partition(': ')[2]}")
+    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), last
+
+
+def solves(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    for case, out in ("online", []), ("offline", [folder / "design.h5"]):
+        for program in ["bb", "Algorithm 1"][: 1 + (horizon <= BASELINE_LIMIT)]:
+            seconds, peak, line = measure(*JOB, program, horizon, threads, *out)
+            job = json.loads(line)
+            yield Timing(
+                case, program, horizon, seconds, job["seconds"], peak, job["bytes"], job["value"]
+            )
+
+
+def write_random_states(path: Path, horizon: int, count: int) -> None:
+    """States drawn nearly uniformly, in parts, since children inherit this process's peak memory."""
+    random = np.random.default_rng(0)
+    with path.open("w") as file:
+        for _ in range(0, count, 10_000):
+            cuts = np.sort(random.integers(horizon, size=(10_000, 4)), axis=1)
+            np.savetxt(file, np.diff(cuts, axis=1, prepend=0), "%d")
+
+
+def lookups(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    design, states = folder / "design.h5", folder / "states.txt"
+    measure(*BB, "solve", "--T", horizon, "--threads", threads, "--out", design, "--force")
+    write_random_states(states, horizon, STREAMED)
+    size, state = design.stat().st_size, [horizon // 5, horizon // 5, horizon // 40, horizon // 40]
+    pairs = [
+        (measure("-c", "import h5py, click"), measure(*BB, "lookup", design, *state))
+        for _ in range(5)
+    ]
+    imports, single = (sorted(runs)[2] for runs in zip(*pairs, strict=True))
+    yield Timing("imports only", "h5py, click", horizon, imports[0], None, imports[1], None)
+    yield Timing("one state", "bb", horizon, single[0], None, single[1], size)
+    seconds, peak, _ = measure(*BB, "lookup", design, stdin=states)
+    yield Timing("a million states", "bb", horizon, seconds, None, peak, size)
+
+
+SUITES = {"solve": (solves, (60, 120, 180, 240, 300, 500)), "lookup": (lookups, (1000,))}
+
+
+def run_suite(
+    name: str, horizons: Sequence[int], threads: int | None, progress: Progress | None
+) -> list[Timing]:
+    suite, usual = SUITES[name]
+    horizons = sorted({Problem(horizon).horizon for horizon in horizons or usual})
+    threads = thread_count(threads)
+    work = np.cumsum([1 + (horizon / 300) ** 4 for horizon in horizons])
+    results: list[Timing] = []
+    with tempfile.TemporaryDirectory() as folder:
+        if name == "solve":
+            for program in "bb", "Algorithm 1":  # compile before any clock runs
+                measure(*JOB, program, 1, threads, Path(folder, "design.h5"))
+        for horizon, done in zip(horizons, work / work[-1], strict=True):
+            results += suite(horizon, threads, Path(folder))
+            if progress:
+                progress(done)
+    return results

@@ -1,0 +1,1 @@
+"""The `bb` command. Each module imports what is slow only where it is needed."""

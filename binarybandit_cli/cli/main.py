@@ -1,0 +1,68 @@
+"""The entry point: finds commands, and turns failures and signals into exit codes."""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from .. import __version__
+from ..errors import BanditError, InputError
+
+COMMANDS = "solve", "lookup", "info", "bench"
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f".{cmd_name}", __package__), cmd_name)
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="bb")
+def bb() -> None:
+    """Bayes-optimal designs for trials with success/failure outcomes.
+
+    \b
+    Example:
+      bb solve --T 2000 --out design.h5
+      bb lookup design.h5 412 390 37 51
+    """
+
+
+def interrupt(number: int, frame: object) -> NoReturn:
+    for kind in signal.SIGINT, signal.SIGTERM:
+        signal.signal(kind, signal.SIG_IGN)  # clearing up takes a moment, and must finish
+    raise SystemExit(128 + number)
+
+
+def fail(message: str, code: int) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    sys.exit(code)
+
+
+def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads take long to start, and bb has its own
+    gc.set_threshold(200_000, 50, 100)  # imports and row batches make many objects, and no cycles
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for kind in signal.SIGINT, signal.SIGTERM:
+        signal.signal(kind, interrupt)
+    try:
+        bb(prog_name="bb")
+    except BanditError as error:
+        fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        fail("There is not enough memory. Try a smaller problem, or free some memory.", 1)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or a full stdout fails again at exit
+        fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.", 1)
+    finally:
+        gc.freeze()  # spares the collection at exit

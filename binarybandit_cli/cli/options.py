@@ -1,0 +1,77 @@
+"""Options that commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _configure(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
+    if path is not None and not ctx.resilient_parsing:
+        from .config import apply_config
+
+        apply_config(ctx, param, path)
+
+
+def file_option(*names: str, help: str, **settings: Any) -> Decorator:
+    return click.option(
+        *names, type=click.Path(readable=False), metavar="FILE", help=help, **settings
+    )
+
+
+config = file_option(
+    "--config",
+    help="Read settings from this command's table in a TOML file. Flags win.",
+    is_eager=True,
+    expose_value=False,
+    callback=_configure,
+)
+
+common = together(
+    click.option(
+        "--format",
+        "style",
+        type=click.Choice(["table", "json", "csv"], case_sensitive=False),
+        default="table",
+        help="How to print results; json is one object a line.  [default: table]",
+    ),
+    config,
+)
+
+progress = click.option(
+    "--progress/--no-progress", default=None, help="Show a progress bar.  [default: on a terminal]"
+)
+
+computing = together(
+    click.option("--threads", type=int, metavar="N", help="Threads to use.  [default: every CPU]"),
+    progress,
+)
+
+priors = together(
+    *(
+        click.option(
+            f"--prior-{arm.lower()}",
+            type=float,
+            nargs=2,
+            default=(1.0, 1.0),
+            metavar="A B",
+            help=f"Beta prior of arm {arm}.  [default: 1 1]",
+        )
+        for arm in "CD"
+    )
+)
+
+force = click.option("--force", is_flag=True, help="Replace an existing file.")
+
+plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)

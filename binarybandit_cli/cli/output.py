@@ -1,0 +1,79 @@
+"""Print records as a table, JSON lines or CSV."""
+
+import csv
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..machine import size_text
+
+Record = Mapping[str, Any]
+
+
+def emit(records: Sequence[Record], style: str) -> None:
+    if style == "json":
+        sys.stdout.writelines(json.dumps(record, allow_nan=False) + "\n" for record in records)
+    elif style == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(records[0])
+        writer.writerows(map(_csv_cell, record.values()) for record in records)
+    elif len(records) == 1:
+        print_table([[name, readable(name, x, 13)] for name, x in records[0].items()], left=2)
+    else:
+        rows = [[readable(name, x) for name, x in record.items()] for record in records]
+        print_table(rows, header=list(records[0]))
+    sys.stdout.flush()
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return " ".join(map(str, value))
+    if isinstance(value, str):  # a spreadsheet would run these as formulas
+        return "'" * value.startswith(("=", "+", "-", "@")) + printable(value)
+    return value
+
+
+def printable(text: str) -> str:
+    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)
+
+
+def readable(name: str, value: Any, digits: int = 6) -> str:
+    """A field's value, for a person."""
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, tuple):
+        return " ".join(readable(name, part, digits) for part in value)
+    if name.endswith("bytes"):
+        return size_text(value)
+    if name.endswith("seconds"):
+        return f"{value:.{3 if value < 0.1 else 2}f}"
+    return f"{value:.{digits}g}" if isinstance(value, float) else printable(str(value))
+
+
+def print_table(
+    rows: Sequence[Sequence[str]], header: Sequence[str] = (), left: int = 1, title: str = ""
+) -> None:
+    """Print cells as they are, never cut short. The first `left` columns are aligned left."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    lines = box.SIMPLE_HEAD if header else None
+    table = Table(box=lines, show_header=bool(header), show_edge=False, pad_edge=False)
+    for at, name in enumerate(header or [""] * len(rows[0])):
+        style = "bold" if at == 0 and not header else None
+        table.add_column(
+            name, justify="left" if at < left else "right", overflow="fold", style=style
+        )
+    for row in rows:
+        table.add_row(*row)
+    width = None if sys.stdout.isatty() else 1000
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as capture:
+        if title:
+            console.print(title, style="bold")
+        console.print(table)
+    sys.stdout.writelines(line.rstrip() + "\n" for line in capture.get().splitlines())

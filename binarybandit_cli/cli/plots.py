@@ -1,0 +1,65 @@
+"""Pictures. Matplotlib is imported only when one is asked for."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import BanditError, InputError
+from ..files import new_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ..bench.suites import Timing
+
+
+@contextmanager
+def picture(path: str | None, force: bool) -> Iterator["Figure | None"]:
+    """A figure that is saved when the block ends. Its path is checked before any work starts."""
+    if path is None:
+        yield None
+        return
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"Cannot draw {path}. Its name must end in .png, .svg or .pdf.")
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it reports on its font cache
+    try:
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise BanditError("--plot needs Matplotlib. Install it: pip install matplotlib") from error
+    style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    with new_file(path, force) as file, rc_context(style):  # type: ignore[arg-type]
+        figure = Figure(layout="constrained", dpi=130)
+        yield figure
+        figure.savefig(file, format=kind)
+
+
+def draw_bench(figure: "Figure", results: Sequence["Timing"]) -> None:
+    figure.set_size_inches(11, 3.8)
+    panels = {
+        "Whole process (s)": lambda result: result.seconds,
+        "Work, without start-up (s)": lambda result: result.work_seconds,
+        "Peak memory (MB)": lambda result: result.peak_bytes / 1e6,
+    }
+    for axes, (title, measure) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        for case, program in dict.fromkeys(result[:2] for result in results):
+            line = [x for x in results if x[:2] == (case, program) and measure(x) is not None]
+            marks = "o-" if program == "bb" else "s--"
+            axes.plot(
+                [x.horizon for x in line],
+                list(map(measure, line)),
+                marks,
+                label=f"{program}, {case}",
+            )
+        axes.set(title=title, xlabel="Horizon T", xscale="log", yscale="log")
+        axes.set_xticks(sorted({result.horizon for result in results}))
+        axes.set_xticks([], minor=True)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(
+            "{x:g}" if axes.get_ylim()[1] < 12 * axes.get_ylim()[0] else ""
+        )
+    figure.axes[0].legend(frameon=False)

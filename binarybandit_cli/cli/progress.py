@@ -1,0 +1,49 @@
+"""Tell a person at a terminal how long work will take."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+_FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left"
+
+
+@contextmanager
+def working(
+    label: str, show: bool | None, compiles: bool = True
+) -> Iterator[Callable[[float], None] | None]:
+    """A callback for the share that is done. What users' functions print goes to stderr."""
+    with redirect_stdout(sys.stderr):
+        if not (sys.stderr.isatty() if show is None else show):
+            yield None
+            return
+        from tqdm import tqdm
+
+        delay = 0 if show else 1
+        with tqdm(total=1.0, desc=label, bar_format=_FORMAT, delay=delay, leave=False) as bar:
+
+            def report(done: float) -> None:
+                bar.update(done - bar.n)
+
+            if compiles:
+                _announce_compiling(
+                    lambda text: tqdm.write(text, sys.stderr) if show else print(text)
+                )
+            yield report
+
+
+def _announce_compiling(say: Callable[[str], None]) -> None:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, details: Any) -> None:
+            if not self.said:
+                self.said = True
+                say("Compiling for this machine. It takes a few seconds, the first time only.")
+
+        def on_end(self, details: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

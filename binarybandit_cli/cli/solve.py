@@ -1,0 +1,77 @@
+"""bb solve"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from . import options
+
+if TYPE_CHECKING:
+    from ..model import Solution
+
+
+def solution_fields(solution: "Solution") -> dict[str, Any]:
+    names = "horizon", "action", "arm", "value", "proportion", "regret", "seconds"
+    return {name: getattr(solution, name) for name in names} | {"action": int(solution.action)}
+
+
+@click.command()
+@click.option(
+    "--T", "--horizon", "horizon", type=int, required=True, metavar="N", help="Number of subjects."
+)
+@options.priors
+@options.file_option("--out", help="Store the action of every state in this HDF5 file.")
+@options.force
+@click.option(
+    "--from",
+    "start",
+    type=int,
+    nargs=4,
+    metavar="sC fC sD fD",
+    help="Start at this state, and store nothing.",
+)
+@click.option(
+    "--after",
+    type=int,
+    default=0,
+    metavar="N",
+    help="Subjects who get the better-looking arm when the trial ends.",
+)
+@click.option(
+    "--finale",
+    metavar="FILE.py:NAME",
+    help="Extra terminal reward: NAME(sC, fC, sD, fD) on NumPy arrays.",
+)
+@click.option(
+    "--randomize",
+    type=float,
+    default=1.0,
+    metavar="P",
+    help="Give the preferred arm with this probability, from 0.5 to 1.",
+)
+@click.option(
+    "--min-per-arm",
+    type=int,
+    default=0,
+    metavar="L",
+    help="Subjects that each arm must get. With P < 1, chance can break it.",
+)
+@options.computing
+@options.common
+def solve(style: str, progress: bool | None, **settings: Any) -> None:
+    """Find the Bayes-optimal design.
+
+    Prints the first action and the expected successes. With --out, also stores the design.
+
+    \b
+    Example:
+      bb solve --T 2000 --out design.h5
+      bb solve --T 150 --prior-c 2 3 --randomize 0.9 --min-per-arm 25
+    """
+    from .. import solving
+    from .output import emit
+    from .progress import working
+
+    with working("Solving", progress) as report:
+        solution = solving.solve(**settings, progress=report)
+    emit([solution_fields(solution)], style)

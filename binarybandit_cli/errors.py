@@ -1,0 +1,13 @@
+"""The failures that `bb` explains. Each message gives the cause and, where there is one, the remedy."""
+
+
+class BanditError(Exception):
+    """A job could not be done, for instance for want of memory or disk."""
+
+
+class InputError(BanditError, ValueError):
+    """What was asked for is not valid."""
+
+
+class DamagedFileError(BanditError):
+    """A design file cannot be trusted."""

@@ -1,0 +1,1 @@
+"""The backward recursion: kernels apart from their scheduling."""

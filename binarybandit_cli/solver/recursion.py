@@ -1,0 +1,159 @@
+"""Schedule the kernels: passes from the last layer to the first, with strips across threads."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from ..model import Action
+from ..policy import DEPTH, MAJOR, WIDTH, Actions, Strip, strips_of
+from ..vector import LANES
+from ..workers import Workers
+from .band import (
+    CHANGES,
+    FREE,
+    LIMIT,
+    Band,
+    Floats,
+    Ints,
+    Model,
+    columns_for,
+    mirror_block,
+    page_is_full,
+    row_number,
+)
+from .ends import Terminal, advance_edge, seed
+from .plan import CUT, TIE, Plan
+from .pool import Pool, aligned_zeros
+from .signs import Record
+from .sweep import Scratch, changes_per_stack, new_scratch, sweep
+
+Packed = TypeVar("Packed")
+
+
+def model_of(plan: Plan, half: int) -> Model:
+    major, minor = plan.arms(half)
+    counts = np.arange(plan.horizon + 3 * LANES)
+    alpha = aligned_zeros(len(counts))
+    alpha[:] = major.prior.a + counts
+    inverse = 1 / (sum(major.prior) + counts)
+    twins = plan.twins(half) or (plan.horizon, 0)
+    tolerances = CUT * plan.scale, TIE * plan.scale
+    return Model(alpha, inverse, *minor.prior, plan.problem.randomize, *tolerances, *twins)
+
+
+class Recursion:
+    """The state of a solve: the layer that the next pass starts from, and the values on its edge."""
+
+    def __init__(self, plan: Plan, workers: Workers, pool: Pool) -> None:
+        self.plan, self.workers, self.pool = plan, workers, pool
+        self.models = [model_of(plan, half) for half in range(plan.halves)]
+        self.bands = self.new_bands(plan.horizon - 1)
+        self.pages: dict[tuple[int, int], list[int]] = {}  # by the half and first row of a strip
+        self.edge = np.zeros(plan.horizon + 1)
+        self.action = Action.EITHER
+        self._local = threading.local()
+
+    @property
+    def top(self) -> int:
+        """The next layer to decide, or a negative number at the end."""
+        return self.bands[0].t
+
+    @property
+    def value(self) -> float:
+        return float(self.edge[0]) + self.plan.finale_low
+
+    def new_bands(self, t: int) -> list[Band]:
+        rows = row_number((t + DEPTH) // 2 + 1, 0)
+        return [Band(t, self.pool.cells, np.zeros((rows, 3), np.uint32)) for _ in self.models]
+
+    def begin(self) -> None:
+        """Set up the last layer."""
+        strips = strips_of(self.top, self.plan.halves)
+        for strip, pages in zip(strips, self.workers.map(self._seed, strips), strict=True):
+            self.pages[strip.half, strip.first] = pages
+        plan, model = self.plan, self.models[0]
+        c, d = plan.arms(0)
+        final_c = model.alpha[: plan.horizon + 1] * model.inverse[plan.horizon]
+        self.edge[:] = plan.problem.after * np.maximum(final_c, d.prior.a / sum(d.prior))
+        self.edge -= plan.penalty * (d.owed > 0 or c.owed > plan.horizon)
+        if plan.problem.finale:
+            self.edge += self._rewards(0, 0, 0)[0]
+
+    def advance(self, pack: Callable[[Actions], Packed]) -> Iterator[Packed]:
+        """Make one pass. Yields each strip's actions, packed in the thread that found them."""
+        top, halves = self.top, self.plan.halves
+        past_middle = range(top // 2 + 1, min((top + DEPTH) // 2, top) + 1)
+        blocks = [(half, n) for half in range(halves) for n in past_middle]
+        mirrored = [page for pages in self.workers.map(self._mirror, blocks) for page in pages]
+        targets, strips = self.new_bands(top - DEPTH), strips_of(top, halves)
+        results = self.workers.map(partial(self._sweep, targets, pack), strips)
+        for strip, (pages, packed) in zip(strips, results, strict=True):
+            # Only this strip and the one before it read these pages.
+            self.pool.release(self.pages.pop((strip.half, strip.first)))
+            if pages:
+                self.pages[strip.half, strip.first] = pages
+            yield packed
+        self.pool.release(mirrored)
+        self.bands = targets
+
+    @property
+    def _scratch(self) -> Scratch:
+        if not hasattr(self._local, "scratch"):
+            self._local.scratch = new_scratch(self.plan.horizon)
+        return self._local.scratch  # type: ignore[no-any-return]
+
+    def _make_room(self, band: Band, cursor: Ints, pages: list[int]) -> None:
+        self.workers.check()
+        if page_is_full(band, cursor):
+            pages.append(self.pool.take())
+            cursor[FREE], cursor[LIMIT] = pages[-1], pages[-1] + self.pool.page
+
+    def _rewards(self, half: int, n: int, first: int) -> Floats:
+        return self.plan.rewards(half, n, first) - self.plan.finale_low
+
+    def _seed(self, strip: Strip) -> list[int]:
+        plan, (half, top, first) = self.plan, strip
+        major, minor = plan.arms(half)
+        model, band, pages = self.models[half], self.bands[half], list[int]()
+        cursor = np.array([top // 2, first, 0, 0, 0])
+        finale = plan.problem.finale
+        after_c = self._rewards(half, top // 2 + 1, first) if finale else np.empty((0, 0))
+        for end in range(top // 2, first - 1, -1) if finale else [first]:
+            after_d, after_c = after_c, self._rewards(half, end, first) if finale else after_c
+            rewards = float(plan.problem.after), plan.penalty, major.owed, minor.owed
+            terminal = Terminal(*rewards, after_c, after_d)
+            while not seed(model, terminal, band, first, end, self._scratch.upper, cursor):
+                self._make_room(band, cursor, pages)
+        return pages
+
+    def _mirror(self, block: tuple[int, int]) -> list[int]:
+        half, n = block
+        band, other, pages = self.bands[half], self.bands[half - 1], list[int]()
+        cursor = np.array([n, 0, 0, 0, 0])
+        while not mirror_block(self.models[half], band, other, self._scratch.upper, cursor):
+            self._make_room(band, cursor, pages)
+        return pages
+
+    def _sweep(
+        self, targets: list[Band], pack: Callable[[Actions], Packed], strip: Strip
+    ) -> tuple[list[int], Packed]:
+        half, top, first = strip
+        model, source, target = self.models[half], self.bands[half], targets[half]
+        cursor, pages = np.array([min((top + DEPTH) // 2, top), first, 0, 0, 0]), list[int]()
+        switch = np.zeros(strip.shape, np.int16)
+        changes = np.empty((2 * changes_per_stack(top), 3), np.int32)
+        while not sweep(
+            model, source, target, first, self._scratch, Record(switch.ravel(), changes, cursor)
+        ):
+            self._make_room(target, cursor, pages)
+            if len(changes) - cursor[CHANGES] < changes_per_stack(top):
+                changes.resize((2 * len(changes), 3), refcheck=False)
+        actions = Actions(strip, switch, changes[: cursor[CHANGES]])
+        if half == 0 and first == 0:
+            advance_edge(model, self._scratch, top, self.edge)
+            if top < DEPTH:
+                self.action = Action(actions.first_in_row((top // 2, 0, top)))
+        return pages, pack(actions)

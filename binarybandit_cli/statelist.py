@@ -1,0 +1,70 @@
+"""Read a list of states: four counts a row."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .model import COUNTS, Problem
+from .tables import Batch, Table, line_error
+
+_WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0*)?")
+_SCIENTIFIC = re.compile(r"[0-9](\.[0-9]{1,20})?[eE]\+?0*[0-9]")
+
+
+def parse_count(name: str, cell: str) -> int:
+    """A count written as 3, 3.0, 3,0 or 3.0e+00."""
+    text = cell.strip()
+    if match := _WHOLE.fullmatch(text):
+        if len(match[2] or "") == 4 and int(match[1]):
+            raise InputError(f"{name} is {text}, which could mean {match[1]} or {match[1]}000.")
+        return int(match[1])
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
+    if not text:
+        raise InputError(f"the count {name} is missing.")
+    fault = "is not a count"
+    with suppress(ValueError):
+        number = float(text.replace(",", "."))
+        fault = "is negative" if number < 0 else "is fractional" if number % 1 > 0 else fault
+    raise InputError(f"{name} {fault}: {text[:40]!r}. Counts are whole numbers from 0 up.")
+
+
+class _Counts(dict[str, int]):
+    """Parses each spelling once."""
+
+    def __missing__(self, cell: str) -> int:
+        return self.setdefault(cell, parse_count("", cell))
+
+
+def _convert(cells: Iterable[Sequence[str]], horizon: int) -> NDArray[np.int64]:
+    states = np.fromiter(map(_Counts().__getitem__, chain.from_iterable(cells)), np.int64)
+    if (states.reshape(-1, 4).sum(axis=1) >= horizon).any():
+        raise InputError
+    return states.reshape(-1, 4)
+
+
+def _parse(table: Table, batch: Batch, problem: Problem) -> Iterator[NDArray[np.int64]]:
+    with suppress(InputError):
+        yield _convert(table.select(batch.rows), problem.horizon)
+        return
+    good = []  # there is a bad line, so go slowly to name it
+    for row, line in zip(*batch, strict=True):
+        try:
+            if cells := table.cells(row):
+                good.append(problem.state(list(map(parse_count, COUNTS, cells))))
+        except InputError as error:
+            yield np.array(good, np.int64).reshape(-1, 4)
+            raise line_error(line, error) from None
+    yield np.array(good, np.int64).reshape(-1, 4)
+
+
+def read_states(descriptor: int, problem: Problem) -> Iterator[NDArray[np.int64]]:
+    """Arrays of valid states, as they arrive. All that precede a bad line come before its error."""
+    table = Table(descriptor, COUNTS, bare=True)
+    for batch in table.batches():
+        yield from _parse(table, batch, problem)

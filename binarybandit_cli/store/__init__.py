@@ -1,0 +1,1 @@
+"""The design file (docs/format.md). Only `encode` and `writer` need Numba."""

@@ -1,0 +1,67 @@
+"""The root attributes of a design file: the whole problem, and its answer.
+
+Text is stored as fixed-length bytes, because HDF5 keeps no checksum of variable-length strings.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import isnan, nan
+from typing import Any
+
+import numpy as np
+
+from ..model import Action, Finale, Prior, Problem, Solution
+
+
+def text(value: str) -> np.bytes_:
+    return np.bytes_(value.encode(errors="backslashreplace"))
+
+
+def problem_attributes(problem: Problem, precision: int) -> dict[str, Any]:
+    numbers = {name: value for name, value in vars(problem).items() if name != "finale"}
+    finale = {"finale_digest": text(problem.finale.digest)} if problem.finale else {}
+    return {**numbers, **finale, "precision": precision}
+
+
+def fingerprint(problem: Problem, precision: int) -> str:
+    """A digest of all that determines a design. The finale counts by its values alone."""
+    digest = hashlib.sha256()
+    for name, value in sorted(problem_attributes(problem, precision).items()):
+        digest.update(name.encode())
+        digest.update(value if isinstance(value, bytes) else np.array(value, "<f8").tobytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Header:
+    problem: Problem
+    precision: int
+    solution: Solution
+
+    def attributes(self) -> dict[str, Any]:
+        problem, solution = self.problem, self.solution
+        return {
+            **problem_attributes(problem, self.precision),
+            **({"finale": text(problem.finale.name)} if problem.finale else {}),
+            "action": int(solution.action),
+            "value": solution.value,
+            "proportion": nan if solution.proportion is None else solution.proportion,
+            "regret": nan if solution.regret is None else solution.regret,
+        }
+
+    @classmethod
+    def from_attributes(cls, root: Mapping[str, Any]) -> "Header":
+        finale = None
+        if "finale" in root:
+            finale = Finale(root["finale"].decode(), digest=root["finale_digest"].decode())
+        priors = Prior(*root["prior_c"]), Prior(*root["prior_d"])
+        problem = Problem(
+            root["horizon"], *priors, root["after"], finale, root["randomize"], root["min_per_arm"]
+        )
+        proportion, regret = (
+            None if isnan(x) else float(x) for x in (root["proportion"], root["regret"])
+        )
+        action, value = Action(root["action"]), float(root["value"])
+        solution = Solution(problem.horizon, action, value, proportion, regret, seconds=0.0)
+        return cls(problem, int(root["precision"]), solution)

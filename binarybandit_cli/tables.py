@@ -1,0 +1,176 @@
+"""Read users' delimited text as it arrives: find its header and separator, and batch its rows."""
+
+import codecs
+import csv
+import io
+import os
+import re
+import select
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
+
+from .errors import InputError
+
+SEPARATORS = "\t;,| "
+MAX_LINE = 2**20  # characters
+MAX_TITLE = 100  # lines
+BATCH = 2**18  # rows
+
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+
+
+class Batch(NamedTuple):
+    rows: list[list[str]]
+    lines: list[int]  # the number of each row's last line
+
+
+def line_error(line: int, cause: object) -> InputError:
+    text = str(cause)
+    return InputError(f"Line {line}: {text[:1].lower()}{text[1:]}")
+
+
+def _reader(lines: Iterator[str] | list[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    cells = [cell.strip() for cell in next(_reader([line], separator), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _split_any(line: str) -> list[str]:
+    """The cells of a line with no header to go by."""
+    for separator in ";,|":
+        if separator in line:
+            return _split(line, separator)
+    return _split(line.replace("\t", " ").strip(), " ")
+
+
+def _is_data(line: str) -> bool:
+    """Whether a line is meant as counts, and so cannot be a title."""
+    cells = re.findall(r'[^\s;,|"]+', line)
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return numbers == len(cells) or numbers >= max(len(cells) - 1, 2)
+
+
+class Table:
+    """Named columns from a file descriptor. With `bare`, they may come in order with no header."""
+
+    def __init__(self, descriptor: int, names: Sequence[str], bare: bool = False) -> None:
+        self.names, self._bare = names, bare
+        self.columns, self.width = list(range(len(names))), len(names)
+        self._separator, self._has_header = ",", False
+        self._pauses, self._paused = 0, False
+        self._lines = chain.from_iterable(self._arrivals(descriptor))
+
+    def _arrivals(self, descriptor: int) -> Iterator[list[str]]:
+        """Whole lines, and an empty string whenever the next line may be slow to come."""
+        utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="surrogateescape")
+        decoder, rest = io.IncrementalNewlineDecoder(utf8, translate=True), ""
+        while data := os.read(descriptor, 2**20):
+            if b"\0" in data:
+                raise InputError("The input is not UTF-8 text. Save it as CSV in UTF-8.")
+            whole, newline, rest = (rest + decoder.decode(data)).rpartition("\n")
+            yield io.StringIO(whole + newline).readlines()
+            if len(rest) > MAX_LINE:
+                raise InputError(f"The input has a line of over {MAX_LINE:,} characters.")
+            # A bulk writer gets a moment to refill the pipe; a co-process gets its answer at once.
+            if not select.select([descriptor], [], [], 0.01 if len(data) > 2048 else 0)[0]:
+                self._pauses, self._paused = self._pauses + 1, True
+                yield [""]
+                self._paused = False
+        if rest := rest + decoder.decode(b"", final=True):
+            yield [rest]
+
+    def _find_start(self) -> tuple[int, list[str]]:
+        """Read through the header. Returns the lines consumed, and any data read with them."""
+        wanted = [name.strip().casefold() for name in self.names]
+        titles: list[tuple[int, list[str], str]] = []
+        for count, line in enumerate(self._lines, 1):
+            if not line.strip(SEPARATORS + '"\n'):
+                continue
+            number = count - self._pauses
+            splits = {x: [cell.casefold() for cell in _split(line, x)] for x in SEPARATORS}
+            separator = max(splits, key=lambda x: len(set(wanted) & set(splits[x])))
+            cells = splits[separator]
+            missing = [
+                name for name, key in zip(self.names, wanted, strict=True) if key not in cells
+            ]
+            if not missing:
+                for name, key in zip(self.names, wanted, strict=True):
+                    if cells.count(key) > 1:
+                        raise line_error(number, f"the header has two columns called {name}.")
+                self.columns, self.width = [cells.index(key) for key in wanted], len(cells)
+                if separator != " ":  # unnamed columns at the end count too
+                    self.width = len(next(_reader([line], separator)))
+                self._separator, self._has_header = separator, True
+                return count, []
+            data = self._bare and _is_data(line)
+            if data and not titles:
+                self._separator = next((x for x in ";,|\t" if x in line), " ")
+                return count - 1, [line]
+            titles.append((number, missing, line.strip()))
+            if data or len(titles) > MAX_TITLE:
+                break
+        if titles:
+            raise self._no_header(*min(titles, key=lambda title: len(title[1])))
+        if not self._bare:
+            raise InputError(f"The input is empty. It needs a header with {', '.join(self.names)}.")
+        return 0, []
+
+    def _no_header(self, number: int, missing: list[str], line: str) -> InputError:
+        if len(missing) < len(self.names):
+            return line_error(number, f"the header has no column called {' or '.join(missing)}.")
+        counts = f"{len(self.names)} counts or " if self._bare else ""
+        return line_error(
+            number, f"expected {counts}a header with {', '.join(self.names)}, not {line[:60]!r}."
+        )
+
+    def batches(self) -> Iterator[Batch]:
+        """The rows below the header. A batch ends early rather than wait for more input."""
+        batch, reader, skipped = Batch([], []), None, 0
+        try:
+            skipped, first = self._find_start()
+            reader = _reader(chain(first, self._lines), self._separator)
+            for row in reader:
+                if row:
+                    batch.rows.append(row)
+                    batch.lines.append(skipped + reader.line_num - self._pauses)
+                if batch.rows and (self._paused or len(batch.rows) == BATCH):
+                    yield batch
+                    batch = Batch([], [])
+        except csv.Error as error:
+            yield batch
+            line = batch.lines[-1] + 1 if batch.lines else skipped + 1
+            raise line_error(line, f"{error}. Is a quotation mark left open?") from error
+        if batch.rows:
+            yield batch
+
+    def select(self, rows: list[list[str]]) -> Iterator[Sequence[str]]:
+        """The named cells of the rows that are not empty, perhaps with blanks around them."""
+        pick, width, key = itemgetter(*self.columns), self.width, self.columns[0]
+        for row in rows:
+            if len(row) == width and row[key].strip() and row[-1] and row[-1][-1] != "\n":
+                yield pick(row)
+            elif cells := self.cells(row):
+                yield cells
+
+    def cells(self, row: list[str]) -> list[str] | None:
+        """The named cells of a row, or None if the row is empty."""
+        if row[-1].endswith("\n") and row[-1].count("\n") > 1:
+            raise InputError("a quotation mark is left open.")
+        if not self._has_header and (len(row) == 1 or self._separator == " "):
+            row = _split_any(" ".join(row))
+        cells = [cell.strip() for cell in row]
+        used = max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
+        if not used:
+            return None
+        # Without a visible separator, a missing cell would shift the others unseen.
+        strict = self._separator == " " or not self._has_header
+        if used > self.width or strict and used < self.width:
+            raise InputError(f"expected {self.width} values, and found {used}.")
+        return [cells[at] if at < used else "" for at in self.columns]

@@ -1,0 +1,134 @@
+"""Eight doubles as one value in kernels. LLVM maps it to whatever registers the CPU has.
+
+Arrays are addressed in columns: column j is the cells 8j to 8j + 7. Vectors add, subtract and
+multiply, with each other and with numbers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+Vector = Any  # exists only in compiled code
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_LANE = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("Vector")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Any) -> None:
+        super().__init__(manager, vector, _DOUBLES)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, LANES)(lanes))
+
+
+def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """The arguments as vectors, with each number copied to every lane."""
+    vectors = []
+    for kind, value in zip(signature.args, values, strict=True):
+        if kind != _vector:
+            number = context.cast(builder, value, kind, types.float64)
+            first = builder.insert_element(_DOUBLES(ir.Undefined), number, _LANE(0))
+            value = _shuffle(builder, first, first, [0] * LANES)
+        vectors.append(value)
+    return vectors
+
+
+def _arithmetic(function: Callable[..., Any], instruction: str) -> None:
+    def result(left: Any, right: Any) -> Any:
+        return _vector if _vector in (left, right) else None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _operands(context, builder, signature, values)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+    type_callable(function)(lambda context: result)
+    for pair in (_vector, _vector), (_vector, types.Number), (types.Number, _vector):
+        lower_builtin(function, *pair)(generate)
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
+
+
+def _binary(result: Any, emit: Callable[[Any, Any, Any], Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *_operands(context, builder, signature, values))
+
+    return intrinsic(lambda typing, left, right: (result(left, right), generate))
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+
+#: maximum(x, y): the larger in each lane.
+maximum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+#: shift(x, y): the cells one place to the right, where column y follows column x.
+shift = _binary(_vector, lambda b, x, y: _shuffle(b, x, y, list(range(1, LANES + 1))))
+#: below(x, y): an integer whose bit i says whether x < y in lane i.
+below = _binary(types.int64, lambda b, x, y: _bits(b, b.fcmp_ordered("<", x, y)))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+    """The address of a column, and the type of its cells."""
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    column = context.cast(builder, values[1], signature.args[1], types.intp)
+    first = builder.mul(column, column.type(LANES), flags=["nsw"])
+    if context.enable_boundscheck:
+        for cell in first, builder.add(first, first.type(LANES - 1)):
+            cgutils.do_boundscheck(context, builder, cell, array.nitems)
+    stored = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    return builder.bitcast(builder.gep(array.data, [first]), stored.as_pointer()), stored
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    address, stored = _address(context, builder, signature, values)
+    return builder.fpext(builder.load(address, align=4, typ=stored), _DOUBLES)
+
+
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    address, stored = _address(context, builder, signature, values)
+    builder.store(builder.fptrunc(values[2], stored), address, align=4)
+    # LLVM will not unroll a loop around this empty instruction. Rows are too short to gain by it.
+    nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    nothing.attributes.add("convergent")
+
+
+def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    cell = builder.gep(array.data, [builder.mul(values[1], values[1].type(LANES))])
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [builder.bitcast(cell, cgutils.voidptr_t), _LANE(0), _LANE(2), _LANE(1)])
+
+
+def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.cttz(values[0], cgutils.false_bit)
+
+
+#: load(array, j): column j of a contiguous float32 or float64 array.
+load: Any = intrinsic(lambda typing, array, j: (_vector(array, j), _load))
+#: store(array, j, x)
+store: Any = intrinsic(lambda typing, array, j, x: (types.none(array, j, x), _store))
+#: prefetch(array, j): start to bring a column into the cache. It may lie outside the array.
+prefetch: Any = intrinsic(lambda typing, array, j: (types.none(array, types.int64), _prefetch))
+#: trailing_zeros(word): the place of the lowest set bit, or 64.
+trailing_zeros: Any = intrinsic(lambda typing, word: (types.int64(types.int64), _trailing_zeros))
