@@ -6,7 +6,7 @@ from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
 from ..vector import LANES
 from .band import Band, Floats, Ints, Model, N, S, columns_for, keep_row, mean_of_d, page_is_full
-from .sweep import Scratch, origin_of
+from .sweep import LEVELS, Scratch, origin_of
 
 
 class Terminal(NamedTuple):
@@ -82,11 +82,11 @@ def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
     """
     lo, hi = scratch.extents[0, 0] * LANES, scratch.extents[0, 1] * LANES
     for nC in range(t, max(t - DEPTH, -1), -1):
-        origin = origin_of(scratch, 0, nC) * LANES
         for sC in range(nC + 1):
             pC = model.alpha[sC] * model.inverse[nC]
             if lo <= sC < hi:
-                lower = scratch.lower[origin + sC]
+                column = origin_of(scratch, 0, nC) + LEVELS * (sC // LANES)
+                lower = scratch.lower[column * LANES + sC % LANES]
             else:
                 share = model.randomize if sC < lo else 1 - model.randomize
                 lower = share * (pC - mean_of_d(model, 0, 0))

@@ -37,15 +37,15 @@ from .band import (
 from .pool import aligned_zeros
 from .signs import Record, Signs, new_signs, note_signs, note_tie, read_signs
 
-RING = DEPTH + 1
+LEVELS = DEPTH + 1
 
 
 class Scratch(NamedTuple):
     """One thread's rows. They span every column, but only windows are touched."""
 
     upper: Floats
-    lower: Floats  # by slot, nC modulo RING, and column
-    columns: int
+    lower: Floats  # see `origin_of`
+    stride: int  # between slots
     extents: Ints  # by slot: the columns lo to hi that it holds, and the first that is not all D
     signs: Signs
 
@@ -67,10 +67,10 @@ class Span(NamedTuple):
 
 
 def new_scratch(horizon: int) -> Scratch:
-    columns = columns_for(horizon) + 2 | 1  # odd, so that rows spread over the cache's sets
-    slots = min(WIDTH + DEPTH, horizon) + 1
-    upper, lower = aligned_zeros(columns * LANES), aligned_zeros(slots * RING * columns * LANES)
-    return Scratch(upper, lower, columns, np.zeros((slots, 3), np.int64), new_signs(RING, columns))
+    columns, slots = columns_for(horizon) + 1, min(WIDTH + DEPTH, horizon) + 1
+    stride = LEVELS * columns + horizon | 1  # odd, so that slots spread over the cache's sets
+    upper, lower = aligned_zeros(columns * LANES), aligned_zeros(slots * stride * LANES)
+    return Scratch(upper, lower, stride, np.zeros((slots, 3), np.int64), new_signs(LEVELS, columns))
 
 
 @step
@@ -80,7 +80,11 @@ def changes_per_stack(t: int) -> int:
 
 @step
 def origin_of(scratch: Scratch, slot: int, nC: int) -> int:
-    return (slot * RING + np.int64(np.uint32(nC) % np.uint32(RING))) * scratch.columns
+    """The lowers of a row's column j are at this origin + LEVELS * j.
+
+    A stack's window is thus contiguous, and a row takes the place of the one with the same nC.
+    """
+    return slot * scratch.stride + nC
 
 
 @step
@@ -92,7 +96,7 @@ def mix(failure: Vector, success: Vector, p: Vector) -> Vector:
 def split(model: Model, scratch: Scratch, origin: int, j: int, advantage: Vector) -> None:
     upper = maximum(model.randomize * advantage, (1 - model.randomize) * advantage)
     store(scratch.upper, j, upper)
-    store(scratch.lower, origin + j, advantage - upper)
+    store(scratch.lower, origin + LEVELS * j, advantage - upper)
 
 
 @step
@@ -129,19 +133,23 @@ def pad_source(model: Model, scratch: Scratch, stack: Stack, slot: int, pD: floa
     for j in range(span.lo, lo):
         for nC in range(stack.nC - stack.depth, stack.nC):
             lower = model.randomize * closed_form(model, nC, pD, j)
-            store(scratch.lower, origin_of(scratch, slot, nC) + j, lower)
+            store(scratch.lower, origin_of(scratch, slot, nC) + LEVELS * j, lower)
     for j in range(hi, span.plain):
         for nC in range(stack.nC - stack.depth, stack.nC):
             lower = (1 - model.randomize) * closed_form(model, nC, pD, j)
-            store(scratch.lower, origin_of(scratch, slot, nC) + j, lower)
+            store(scratch.lower, origin_of(scratch, slot, nC) + LEVELS * j, lower)
+
+
+@step
+def mean_over_d(scratch: Scratch, stack: Stack, at: int) -> Vector:
+    return mix(load(scratch.lower, at), load(scratch.lower, at + scratch.stride), stack.pD)
 
 
 @step
 def advance_row(model: Model, scratch: Scratch, stack: Stack, span: Span, level: int) -> None:
     nC = stack.nC - level
-    failure = origin_of(scratch, stack.slot, nC)
-    success = failure + RING * scratch.columns
-    upper, lower, inverse = scratch.upper, scratch.lower, model.inverse[np.uint64(nC)]
+    origin = origin_of(scratch, stack.slot, nC)
+    upper, inverse = scratch.upper, model.inverse[np.uint64(nC)]
     right = model.randomize * closed_form(model, nC + 1, stack.pD, span.hi)
     for j in range(span.hi - 1, span.plain - 1, -1):
         here = load(upper, j)
@@ -150,19 +158,26 @@ def advance_row(model: Model, scratch: Scratch, stack: Stack, span: Span, level:
     for j in range(span.plain - 1, span.mixed - 1, -1):
         here = load(upper, j)
         via_c = mix(here, shift(here, right), load(model.alpha, j) * inverse)
-        via_d = mix(load(lower, failure + j), load(lower, success + j), stack.pD)
-        split(model, scratch, failure, j, via_c + via_d)
+        via_d = mean_over_d(scratch, stack, origin + LEVELS * j)
+        split(model, scratch, origin, j, via_c + via_d)
         note_signs(model, scratch.signs, level, j - span.mixed, via_c + via_d)
         right = here
+
+
+@step
+def advance_left(scratch: Scratch, stack: Stack, span: Span) -> None:
+    """Where every upper is zero, levels do not depend on each other."""
     for j in range(span.lo, span.mixed):
-        store(lower, failure + j, mix(load(lower, failure + j), load(lower, success + j), stack.pD))
+        top = origin_of(scratch, stack.slot, stack.nC) + LEVELS * j
+        for at in range(top - stack.depth, top):
+            store(scratch.lower, at, mean_over_d(scratch, stack, at))
 
 
 @step
 def is_closed_form(model: Model, scratch: Scratch, stack: Stack, j: int, share: float) -> bool:
     """Whether column j's lowers are this share of the closed form at every level."""
     for nC in range(stack.nC - min(stack.depth, DEPTH - 1), stack.nC + 1):
-        lower = load(scratch.lower, origin_of(scratch, stack.slot, nC) + j)
+        lower = load(scratch.lower, origin_of(scratch, stack.slot, nC) + LEVELS * j)
         if lanes_over(lower - share * closed_form(model, nC, stack.pD, j), model.cut):
             return False
     return True
@@ -192,7 +207,7 @@ def gather_excess(model: Model, scratch: Scratch, stack: Stack, span: Span) -> N
         if j >= span.mixed:
             excess = excess + load(scratch.upper, j)
         if j < span.plain:
-            excess = excess + load(scratch.lower, origin + j)
+            excess = excess + load(scratch.lower, origin + LEVELS * j)
         store(scratch.upper, j, excess)
 
 
@@ -226,6 +241,7 @@ def advance_stack(model, scratch, stack, nD, sD, source, record, place) -> Span:
             prefetch(source.cells, ahead + j)
             prefetch(source.cells, free + j)
         advance_row(model, scratch, stack, span, level)
+    advance_left(scratch, stack, span)
     for level in range(1, min(stack.depth + 1, DEPTH)):
         start, stop = record_row(
             model, scratch, stack, nD, sD, level, span.mixed, span.plain, record, place
