@@ -44,7 +44,7 @@ def call_on_states(
     try:
         with _ONE_AT_A_TIME, np.errstate(all="ignore"):
             result = function(*counts, *extra)
-            values = np.array(np.ma.filled(result, np.nan) if np.ma.isMA(result) else result)
+            values = np.array(np.ma.filled(result, np.nan))
     except (Exception, SystemExit) as error:
         raise InputError(
             f"{label} raised {type(error).__name__}: {str(error).rstrip('.')}. "

@@ -48,6 +48,9 @@ class Workers:
         while pending:
             yield pending.popleft().result()
 
+    def run(self, task: Callable[[Item], None], items: Iterable[Item]) -> None:
+        deque(self._pool.map(task, items), maxlen=0)
+
     def check(self) -> None:
         """End the calling task if nobody waits for it any more."""
         if self._closing.is_set():

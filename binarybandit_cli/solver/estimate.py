@@ -74,12 +74,11 @@ class Costs:
     def estimate(self, threads: int, stored: bool) -> Estimate:
         plan, horizon = self.plan, self.plan.horizon
         strips = plan.halves * (horizon // (2 * WIDTH) + 1)
-        in_flight = min(2 * (threads + 1) / strips, 1)  # the share of a layer that exists twice
         layer = self.cells.max() * plan.precision / 8
         seconds = self.seconds.mean() * horizon / min(threads, max(strips / 2, 1))
         if plan.problem.finale:
             seconds += PER_REWARD * horizon**3 / 6
-        memory = self.overhead(threads) + layer * (1 + in_flight)
+        memory = self.overhead(threads) + layer
         return Estimate(START_UP + seconds, int(memory), self._disk() if stored else 0)
 
     def _disk(self) -> int:

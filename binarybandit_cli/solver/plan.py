@@ -101,6 +101,7 @@ def surveyed(plan: Plan, workers: Workers) -> Plan:
     problem = plan.problem
     if not problem.finale:
         return plan
+    np.empty(2**24, np.uint8)  # once malloc has freed this, it recycles the finale's temporaries
     # The penalty must be the stored design's, so it depends on every final state.
     scope = replace(plan, start=State()) if problem.min_per_arm else plan
 

@@ -19,6 +19,7 @@ from .band import (
     Floats,
     Ints,
     Model,
+    N,
     columns_for,
     mirror_block,
     page_is_full,
@@ -51,7 +52,6 @@ class Recursion:
         self.plan, self.workers, self.pool = plan, workers, pool
         self.models = [model_of(plan, half) for half in range(plan.halves)]
         self.bands = self.new_bands(plan.horizon - 1)
-        self.pages: dict[tuple[int, int], list[int]] = {}  # by the half and first row of a strip
         self.edge = np.zeros(plan.horizon + 1)
         self.action = Action.EITHER
         self._local = threading.local()
@@ -71,9 +71,7 @@ class Recursion:
 
     def begin(self) -> None:
         """Set up the last layer."""
-        strips = strips_of(self.top, self.plan.halves)
-        for strip, pages in zip(strips, self.workers.map(self._seed, strips), strict=True):
-            self.pages[strip.half, strip.first] = pages
+        self.workers.run(self._seed, strips_of(self.top, self.plan.halves))
         plan, model = self.plan, self.models[0]
         c, d = plan.arms(0)
         final_c = model.alpha[: plan.horizon + 1] * model.inverse[plan.horizon]
@@ -87,16 +85,10 @@ class Recursion:
         top, halves = self.top, self.plan.halves
         past_middle = range(top // 2 + 1, min((top + DEPTH) // 2, top) + 1)
         blocks = [(half, n) for half in range(halves) for n in past_middle]
-        mirrored = [page for pages in self.workers.map(self._mirror, blocks) for page in pages]
-        targets, strips = self.new_bands(top - DEPTH), strips_of(top, halves)
-        results = self.workers.map(partial(self._sweep, targets, pack), strips)
-        for strip, (pages, packed) in zip(strips, results, strict=True):
-            # Only this strip and the one before it read these pages.
-            self.pool.release(self.pages.pop((strip.half, strip.first)))
-            if pages:
-                self.pages[strip.half, strip.first] = pages
-            yield packed
-        self.pool.release(mirrored)
+        self.workers.run(self._mirror, blocks)
+        targets = self.new_bands(top - DEPTH)
+        yield from self.workers.map(partial(self._sweep, targets, pack), strips_of(top, halves))
+        self.pool.end_pass(top)
         self.bands = targets
 
     @property
@@ -105,19 +97,19 @@ class Recursion:
             self._local.scratch = new_scratch(self.plan.horizon)
         return self._local.scratch  # type: ignore[no-any-return]
 
-    def _make_room(self, band: Band, cursor: Ints, pages: list[int]) -> None:
+    def _make_room(self, band: Band, cursor: Ints, owner: Strip | None) -> None:
         self.workers.check()
         if page_is_full(band, cursor):
-            pages.append(self.pool.take())
-            cursor[FREE], cursor[LIMIT] = pages[-1], pages[-1] + self.pool.page
+            cursor[FREE] = self.pool.take(owner, int(cursor[N]))
+            cursor[LIMIT] = cursor[FREE] + self.pool.page
 
     def _rewards(self, half: int, n: int, first: int) -> Floats:
         return self.plan.rewards(half, n, first) - self.plan.finale_low
 
-    def _seed(self, strip: Strip) -> list[int]:
+    def _seed(self, strip: Strip) -> None:
         plan, (half, top, first) = self.plan, strip
         major, minor = plan.arms(half)
-        model, band, pages = self.models[half], self.bands[half], list[int]()
+        model, band = self.models[half], self.bands[half]
         cursor = np.array([top // 2, first, 0, 0, 0])
         finale = plan.problem.finale
         after_c = self._rewards(half, top // 2 + 1, first) if finale else np.empty((0, 0))
@@ -126,34 +118,34 @@ class Recursion:
             rewards = float(plan.problem.after), plan.penalty, major.owed, minor.owed
             terminal = Terminal(*rewards, after_c, after_d)
             while not seed(model, terminal, band, first, end, self._scratch.upper, cursor):
-                self._make_room(band, cursor, pages)
-        return pages
+                self._make_room(band, cursor, strip)
 
-    def _mirror(self, block: tuple[int, int]) -> list[int]:
+    def _mirror(self, block: tuple[int, int]) -> None:
         half, n = block
-        band, other, pages = self.bands[half], self.bands[half - 1], list[int]()
+        band, other = self.bands[half], self.bands[half - 1]
         cursor = np.array([n, 0, 0, 0, 0])
         while not mirror_block(self.models[half], band, other, self._scratch.upper, cursor):
-            self._make_room(band, cursor, pages)
-        return pages
+            self._make_room(band, cursor, None)
 
     def _sweep(
         self, targets: list[Band], pack: Callable[[Actions], Packed], strip: Strip
-    ) -> tuple[list[int], Packed]:
+    ) -> Packed:
         half, top, first = strip
         model, source, target = self.models[half], self.bands[half], targets[half]
-        cursor, pages = np.array([min((top + DEPTH) // 2, top), first, 0, 0, 0]), list[int]()
+        cursor = np.array([min((top + DEPTH) // 2, top), first, 0, 0, 0])
         switch = np.zeros(strip.shape, np.int16)
         changes = np.empty((2 * changes_per_stack(top), 3), np.int32)
         while not sweep(
             model, source, target, first, self._scratch, Record(switch.ravel(), changes, cursor)
         ):
-            self._make_room(target, cursor, pages)
+            self.pool.reached(strip, int(cursor[N]))
+            self._make_room(target, cursor, Strip(half, target.t, first))
             if len(changes) - cursor[CHANGES] < changes_per_stack(top):
                 changes.resize((2 * len(changes), 3), refcheck=False)
+        self.pool.reached(strip, -1)
         actions = Actions(strip, switch, changes[: cursor[CHANGES]])
         if half == 0 and first == 0:
             advance_edge(model, self._scratch, top, self.edge)
             if top < DEPTH:
                 self.action = Action(actions.first_in_row((top // 2, 0, top)))
-        return pages, pack(actions)
+        return pack(actions)
