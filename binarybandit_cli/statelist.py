@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .model import COUNTS, Problem
-from .tables import Batch, Table, line_error
+from .tables import BATCH, Batch, Table, line_error
+
+GATHERED = 2**19  # states to look up at once, so that a large design is read only a few times
 
 _WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0*)?")
 _SCIENTIFIC = re.compile(r"[0-9](\.[0-9]{1,20})?[eE]\+?0*[0-9]")
@@ -66,5 +68,15 @@ def _parse(table: Table, batch: Batch, problem: Problem) -> Iterator[NDArray[np.
 def read_states(descriptor: int, problem: Problem) -> Iterator[NDArray[np.int64]]:
     """Arrays of valid states, as they arrive. All that precede a bad line come before its error."""
     table = Table(descriptor, COUNTS, bare=True)
-    for batch in table.batches():
-        yield from _parse(table, batch, problem)
+    parts: list[NDArray[np.int64]] = []
+    try:
+        for batch in table.batches():
+            for part in _parse(table, batch, problem):
+                parts.append(part)
+            if len(batch.rows) < BATCH or len(parts) * BATCH >= GATHERED:
+                yield np.concatenate(parts)
+                parts = []
+    except InputError:
+        if parts:
+            yield np.concatenate(parts)
+        raise

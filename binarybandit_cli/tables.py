@@ -16,7 +16,7 @@ from .errors import InputError
 SEPARATORS = "\t;,| "
 MAX_LINE = 2**20  # characters
 MAX_TITLE = 100  # lines
-BATCH = 2**18  # rows
+BATCH = 2**12  # rows
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
@@ -131,7 +131,7 @@ class Table:
         )
 
     def batches(self) -> Iterator[Batch]:
-        """The rows below the header. A batch ends early rather than wait for more input."""
+        """The rows below the header. A short batch means that no more input is at hand."""
         batch, reader, skipped = Batch([], []), None, 0
         try:
             skipped, first = self._find_start()
@@ -140,15 +140,14 @@ class Table:
                 if row:
                     batch.rows.append(row)
                     batch.lines.append(skipped + reader.line_num - self._pauses)
-                if batch.rows and (self._paused or len(batch.rows) == BATCH):
+                if self._paused or len(batch.rows) == BATCH:
                     yield batch
                     batch = Batch([], [])
         except csv.Error as error:
             yield batch
             line = batch.lines[-1] + 1 if batch.lines else skipped + 1
             raise line_error(line, f"{error}. Is a quotation mark left open?") from error
-        if batch.rows:
-            yield batch
+        yield batch
 
     def select(self, rows: list[list[str]]) -> Iterator[Sequence[str]]:
         """The named cells of the rows that are not empty, perhaps with blanks around them."""

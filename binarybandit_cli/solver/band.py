@@ -63,7 +63,7 @@ def mean_of_d(model: Model, nD: int, sD: int) -> float:
 
 @step
 def closed_form(model: Model, nC: int, pD: float, j: int) -> Vector:
-    return load(model.alpha, j) * model.inverse[nC] - pD
+    return load(model.alpha, j) * model.inverse[np.uint64(nC)] - pD
 
 
 @step

@@ -6,7 +6,7 @@ from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
 from ..vector import LANES
 from .band import Band, Floats, Ints, Model, N, S, columns_for, keep_row, mean_of_d, page_is_full
-from .sweep import LEVELS, Scratch, origin_of
+from .sweep import Scratch, place_of
 
 
 class Terminal(NamedTuple):
@@ -85,7 +85,7 @@ def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
         for sC in range(nC + 1):
             pC = model.alpha[sC] * model.inverse[nC]
             if lo <= sC < hi:
-                column = origin_of(scratch, 0, nC) + LEVELS * (sC // LANES)
+                column = place_of(scratch, 0, nC, sC // LANES)
                 lower = scratch.lower[column * LANES + sC % LANES]
             else:
                 share = model.randomize if sC < lo else 1 - model.randomize

@@ -6,9 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import step
-from ..policy import EITHER, MAJOR, MINOR
+from ..policy import DEPTH, EITHER, MAJOR, MINOR
 from ..vector import LANES, Vector, below, trailing_zeros
 from .band import CHANGES, Ints, Model
+
+
+class Stack(NamedTuple):
+    """The rows of one (nD, sD) in the layers of a pass. Level k has nC - k observations on C."""
+
+    nC: int
+    nD: int
+    sD: int
+    pD: float
+    depth: int  # its last level
+    slot: int  # in the scratch
+    place: int  # of level 0 in the record, or negative if another strip records it
 
 
 class Signs(NamedTuple):
@@ -53,22 +65,18 @@ def add_change(record: Record, count: int, place: int, cell: int, action: int) -
 
 
 @step
-def read_signs(
-    signs: Signs, level: int, start: int, stop: int, size: int, record: Record, place: int
+def record_row(
+    model: Model, signs: Signs, stack: Stack, level: int, lo: int, hi: int, record: Record
 ) -> tuple[int, int]:
-    """Record a row of `size` cells that is D before `start` and C from `stop` on.
+    """Record a row that is D before column lo and C from column hi on.
 
-    A negative place records nothing. Returns the tightest such start and stop.
+    Returns its first cell that is not D, and the cell from which all are C.
     """
-    start, stop = min(start, size), min(stop, size)
-    if stop - start < 64:  # nearly every row: a short stretch that reads D...D C...C
-        negative = signs.negative_words[np.uint64(level), 0]
-        count = min(trailing_zeros(~negative), stop - start)
-        rest = (1 << stop - start) - (1 << count)
-        if signs.positive_words[np.uint64(level), 0] & rest == rest:
-            if place >= 0:
-                record.switch[np.uint64(place)] = start + count
-            return start + count, start + count
+    nC = stack.nC - level
+    start, stop = min(lo * LANES, nC + 1), min(hi * LANES, nC + 1)
+    place = stack.place + level if stack.place >= 0 and nC >= stack.nD else -1
+    if nC - stack.nD == model.twin_n and start <= stack.sD + model.twin_s < stop:
+        note_tie(signs, level, stack.sD + model.twin_s - start)  # however rounding fell
 
     count, action, first, last = 0, MINOR, stop, stop
     for word in range((stop - start + 63) // 64):
@@ -86,11 +94,36 @@ def read_signs(
             changed &= changed - 1
     if action != MAJOR:
         last = stop
-        if stop < size:
+        if stop <= nC:
             add_change(record, count, place, stop, MAJOR)
             count += 1
     if place >= 0:
         record.switch[place] = first
         if first != last:
             record.cursor[CHANGES] += count
+    return first, last
+
+
+@step
+def record_levels(
+    model: Model, signs: Signs, stack: Stack, lo: int, hi: int, record: Record
+) -> tuple[int, int]:
+    """Record the levels between a pass's first and its last, and return the widest of their bounds."""
+    levels, start = min(stack.depth + 1, DEPTH), lo * LANES
+    first, last, lead = stack.nC + 1, 0, stack.nC - stack.nD
+    if hi - lo < 8 and lead >= DEPTH and not 0 < lead - model.twin_n < DEPTH:
+        # Nearly every stack: each row's signs fit one word, and read D...D C...C.
+        irregular = 0
+        for level in range(1, levels):
+            cells = min(hi * LANES, stack.nC - level + 1) - start
+            count = min(trailing_zeros(~signs.negative_words[np.uint64(level), 0]), cells)
+            irregular |= (1 << cells) - (1 << count) & ~signs.positive_words[np.uint64(level), 0]
+            first, last = min(first, start + count), max(last, start + count)
+            if stack.place >= 0:
+                record.switch[np.uint64(stack.place + level)] = start + count
+        if not irregular:
+            return first, last
+    for level in range(1, levels):
+        bounds = record_row(model, signs, stack, level, lo, hi, record)
+        first, last = min(first, bounds[0]), max(last, bounds[1])
     return first, last

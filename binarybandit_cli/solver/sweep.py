@@ -1,6 +1,6 @@
 """The backward recursion on the advantage, DEPTH layers at a time.
 
-With P the probability that the preferred arm is given, split an advantage as
+With P the probability that the preferred arm is given, split an advantage Δ into
 
     upper = max(P Δ, (1 - P) Δ)        lower = Δ - upper
 
@@ -35,7 +35,7 @@ from .band import (
     window_of,
 )
 from .pool import aligned_zeros
-from .signs import Record, Signs, new_signs, note_signs, note_tie, read_signs
+from .signs import Record, Signs, Stack, new_signs, note_signs, record_levels, record_row
 
 LEVELS = DEPTH + 1
 
@@ -44,25 +44,18 @@ class Scratch(NamedTuple):
     """One thread's rows. They span every column, but only windows are touched."""
 
     upper: Floats
-    lower: Floats  # see `origin_of`
+    lower: Floats  # see `place_of`
     stride: int  # between slots
     extents: Ints  # by slot: the columns lo to hi that it holds, and the first that is not all D
     signs: Signs
 
 
-class Stack(NamedTuple):
-    slot: int
-    nC: int  # at level 0
-    pD: float
-    depth: int  # its last level
-
-
 class Span(NamedTuple):
-    """The columns to compute. Only lowers matter before `mixed`, and only uppers from `plain`."""
+    """The columns to compute. Only lowers matter before `mixed`, and only uppers from `right`."""
 
     lo: int
     mixed: int
-    plain: int
+    right: int
     hi: int
 
 
@@ -79,12 +72,12 @@ def changes_per_stack(t: int) -> int:
 
 
 @step
-def origin_of(scratch: Scratch, slot: int, nC: int) -> int:
-    """The lowers of a row's column j are at this origin + LEVELS * j.
+def place_of(scratch: Scratch, slot: int, nC: int, j: int) -> int:
+    """Where a row's column j has its lowers.
 
-    A stack's window is thus contiguous, and a row takes the place of the one with the same nC.
+    A stack's window is contiguous, and each row takes the place of the one with the same nC.
     """
-    return slot * scratch.stride + nC
+    return slot * scratch.stride + LEVELS * j + nC
 
 
 @step
@@ -93,91 +86,100 @@ def mix(failure: Vector, success: Vector, p: Vector) -> Vector:
 
 
 @step
-def split(model: Model, scratch: Scratch, origin: int, j: int, advantage: Vector) -> None:
+def split(model: Model, scratch: Scratch, slot: int, nC: int, j: int, advantage: Vector) -> None:
     upper = maximum(model.randomize * advantage, (1 - model.randomize) * advantage)
     store(scratch.upper, j, upper)
-    store(scratch.lower, origin + LEVELS * j, advantage - upper)
+    store(scratch.lower, place_of(scratch, slot, nC, j), advantage - upper)
 
 
 @step
-def load_row(model: Model, scratch: Scratch, stack: Stack, source: Band, window) -> None:
-    """Set level 0 of a stack, within the source row's window."""
-    start, lo, hi = window
-    origin = origin_of(scratch, stack.slot, stack.nC)
+def load_stack(model: Model, scratch: Scratch, stack: Stack, source: Band) -> tuple[int, int]:
+    """Set level 0 within the source row's window, and return that."""
+    origin, lo, hi = window_of(source, stack.nD, stack.sD)
     for j in range(lo, hi):
-        advantage = closed_form(model, stack.nC, stack.pD, j) + load(source.cells, start + j)
-        split(model, scratch, origin, j, advantage)
+        advantage = closed_form(model, stack.nC, stack.pD, j) + load(source.cells, origin + j)
+        split(model, scratch, stack.slot, stack.nC, j, advantage)
         note_signs(model, scratch.signs, 0, j - lo, advantage)
+    return lo, hi
 
 
 @step
-def span_of(model: Model, scratch: Scratch, stack: Stack, lo, hi, first, last) -> Span:
+def span_of(
+    model: Model, scratch: Scratch, stack: Stack, lo: int, hi: int, first: int, last: int
+) -> Span:
     """Where any level can leave the closed form, given level 0's window and changes of action."""
-    mixed, plain = max(first - stack.depth, 0) // LANES, columns_for(last)
+    mixed, right = max(first - stack.depth, 0) // LANES, columns_for(last)
     if stack.depth:
         for slot in range(stack.slot, stack.slot + 2):
             lo = min(lo, scratch.extents[slot, 0])
-            plain = max(plain, scratch.extents[slot, 1])
+            right = max(right, scratch.extents[slot, 1])
             mixed = min(mixed, scratch.extents[slot, 2])
-    hi = max(hi, plain)
+    hi = max(hi, right)
     if model.randomize < 1:  # no sign stops an excess from spreading
         lo = max(lo - columns_for(stack.depth), 0)
         return Span(lo, lo, hi, hi)
-    return Span(min(lo, mixed), mixed, plain, hi)
+    return Span(min(lo, mixed), mixed, right, hi)
 
 
 @step
-def pad_source(model: Model, scratch: Scratch, stack: Stack, slot: int, pD: float, span: Span):
-    """Extend a source's lowers over the span, with the closed form."""
-    lo, hi = scratch.extents[slot, 0], scratch.extents[slot, 1]
-    for j in range(span.lo, lo):
-        for nC in range(stack.nC - stack.depth, stack.nC):
-            lower = model.randomize * closed_form(model, nC, pD, j)
-            store(scratch.lower, origin_of(scratch, slot, nC) + LEVELS * j, lower)
-    for j in range(hi, span.plain):
-        for nC in range(stack.nC - stack.depth, stack.nC):
-            lower = (1 - model.randomize) * closed_form(model, nC, pD, j)
-            store(scratch.lower, origin_of(scratch, slot, nC) + LEVELS * j, lower)
+def pad_stack(model: Model, scratch: Scratch, stack: Stack, lo: int, hi: int) -> None:
+    """Set level 0 to the closed form in these columns."""
+    for j in range(lo, hi):
+        split(model, scratch, stack.slot, stack.nC, j, closed_form(model, stack.nC, stack.pD, j))
 
 
 @step
-def mean_over_d(scratch: Scratch, stack: Stack, at: int) -> Vector:
-    return mix(load(scratch.lower, at), load(scratch.lower, at + scratch.stride), stack.pD)
+def pad_source(model: Model, scratch: Scratch, stack: Stack, success: int, span: Span) -> None:
+    """Extend the lowers of the stack that follows an outcome on D over the span."""
+    slot, pD = stack.slot + success, mean_of_d(model, stack.nD + 1, stack.sD + success)
+    left = span.lo, scratch.extents[slot, 0], model.randomize
+    right = scratch.extents[slot, 1], span.right, 1 - model.randomize
+    for lo, hi, share in left, right:
+        for j in range(lo, hi):
+            for nC in range(stack.nC - stack.depth, stack.nC):
+                lower = share * closed_form(model, nC, pD, j)
+                store(scratch.lower, place_of(scratch, slot, nC, j), lower)
+
+
+@step
+def mean_over_d(scratch: Scratch, stack: Stack, nC: int, j: int) -> Vector:
+    failure = load(scratch.lower, place_of(scratch, stack.slot, nC, j))
+    success = load(scratch.lower, place_of(scratch, stack.slot + 1, nC, j))
+    return mix(failure, success, stack.pD)
 
 
 @step
 def advance_row(model: Model, scratch: Scratch, stack: Stack, span: Span, level: int) -> None:
+    """Compute a level from `mixed` on, right to left, so that each upper is loaded once."""
     nC = stack.nC - level
-    origin = origin_of(scratch, stack.slot, nC)
-    upper, inverse = scratch.upper, model.inverse[np.uint64(nC)]
-    right = model.randomize * closed_form(model, nC + 1, stack.pD, span.hi)
-    for j in range(span.hi - 1, span.plain - 1, -1):
-        here = load(upper, j)
-        store(upper, j, mix(here, shift(here, right), load(model.alpha, j) * inverse))
-        right = here
-    for j in range(span.plain - 1, span.mixed - 1, -1):
-        here = load(upper, j)
-        via_c = mix(here, shift(here, right), load(model.alpha, j) * inverse)
-        via_d = mean_over_d(scratch, stack, origin + LEVELS * j)
-        split(model, scratch, origin, j, via_c + via_d)
-        note_signs(model, scratch.signs, level, j - span.mixed, via_c + via_d)
-        right = here
+    inverse = model.inverse[np.uint64(nC)]
+    beyond = model.randomize * closed_form(model, nC + 1, stack.pD, span.hi)
+    for j in range(span.hi - 1, span.right - 1, -1):
+        here = load(scratch.upper, j)
+        store(scratch.upper, j, mix(here, shift(here, beyond), load(model.alpha, j) * inverse))
+        beyond = here
+    for j in range(span.right - 1, span.mixed - 1, -1):
+        here = load(scratch.upper, j)
+        via_c = load(model.alpha, j) * inverse * (shift(here, beyond) - here)
+        advantage = here + mean_over_d(scratch, stack, nC, j) + via_c
+        split(model, scratch, stack.slot, nC, j, advantage)
+        note_signs(model, scratch.signs, level, j - span.mixed, advantage)
+        beyond = here
 
 
 @step
-def advance_left(scratch: Scratch, stack: Stack, span: Span) -> None:
-    """Where every upper is zero, levels do not depend on each other."""
-    for j in range(span.lo, span.mixed):
-        top = origin_of(scratch, stack.slot, stack.nC) + LEVELS * j
-        for at in range(top - stack.depth, top):
-            store(scratch.lower, at, mean_over_d(scratch, stack, at))
+def advance_left(scratch: Scratch, stack: Stack, j: int) -> None:
+    """Compute a column before `mixed`. Its uppers are zero, so its levels are independent."""
+    for nC in range(stack.nC - stack.depth, stack.nC):
+        lower = mean_over_d(scratch, stack, nC, j)
+        store(scratch.lower, place_of(scratch, stack.slot, nC, j), lower)
 
 
 @step
 def is_closed_form(model: Model, scratch: Scratch, stack: Stack, j: int, share: float) -> bool:
     """Whether column j's lowers are this share of the closed form at every level."""
     for nC in range(stack.nC - min(stack.depth, DEPTH - 1), stack.nC + 1):
-        lower = load(scratch.lower, origin_of(scratch, stack.slot, nC) + LEVELS * j)
+        lower = load(scratch.lower, place_of(scratch, stack.slot, nC, j))
         if lanes_over(lower - share * closed_form(model, nC, stack.pD, j), model.cut):
             return False
     return True
@@ -186,68 +188,54 @@ def is_closed_form(model: Model, scratch: Scratch, stack: Stack, j: int, share: 
 @step
 def trim(model: Model, scratch: Scratch, stack: Stack, span: Span, first: int, last: int) -> None:
     """Note the columns in which later stacks must read this one's lowers."""
-    lo, hi = span.lo, span.plain if model.randomize < 1 else columns_for(last)
-    while lo < first // LANES and is_closed_form(model, scratch, stack, lo, model.randomize):
+    P, mixed, right = model.randomize, first // LANES, columns_for(last)
+    lo, hi = span.lo, span.right if P < 1 else right
+    while lo < mixed and is_closed_form(model, scratch, stack, lo, P):
         lo += 1
-    while hi > columns_for(last) and is_closed_form(
-        model, scratch, stack, hi - 1, 1 - model.randomize
-    ):
+    while hi > right and is_closed_form(model, scratch, stack, hi - 1, 1 - P):
         hi -= 1
     extent = scratch.extents[stack.slot]
-    extent[0], extent[1], extent[2] = lo, hi, first // LANES
+    extent[0], extent[1], extent[2] = lo, hi, mixed
 
 
 @step
 def gather_excess(model: Model, scratch: Scratch, stack: Stack, span: Span) -> None:
     """Write the excess at the last level over the uppers."""
     nC = stack.nC - DEPTH
-    origin = origin_of(scratch, stack.slot, nC)
     for j in range(span.lo, span.hi):
         excess = 0.0 - closed_form(model, nC, stack.pD, j)
         if j >= span.mixed:
             excess = excess + load(scratch.upper, j)
-        if j < span.plain:
-            excess = excess + load(scratch.lower, origin + LEVELS * j)
+        if j < span.right:
+            excess = excess + load(scratch.lower, place_of(scratch, stack.slot, nC, j))
         store(scratch.upper, j, excess)
 
 
 @step
-def record_row(model, scratch, stack, nD, sD, level, lo, hi, record, place) -> tuple[int, int]:
-    nC = stack.nC - level
-    if nC - nD == model.twin_n and lo * LANES <= sD + model.twin_s < hi * LANES:
-        note_tie(scratch.signs, level, sD + model.twin_s - lo * LANES)
-    place = place + level if place >= 0 and nC >= nD else -1
-    return read_signs(scratch.signs, level, lo * LANES, hi * LANES, nC + 1, record, place)
-
-
-@step
-def advance_stack(model, scratch, stack, nD, sD, source, record, place) -> Span:
-    window = window_of(source, nD, sD)
-    _, lo, hi = window
-    load_row(model, scratch, stack, source, window)
-    first, last = record_row(model, scratch, stack, nD, sD, 0, lo, hi, record, place)
+def advance_stack(
+    model: Model, scratch: Scratch, stack: Stack, source: Band, record: Record
+) -> Span:
+    lo, hi = load_stack(model, scratch, stack, source)
+    first, last = record_row(model, scratch.signs, stack, 0, lo, hi, record)
     span = span_of(model, scratch, stack, lo, hi, first, last)
-    origin = origin_of(scratch, stack.slot, stack.nC)
-    for j in range(span.lo, lo):
-        split(model, scratch, origin, j, closed_form(model, stack.nC, stack.pD, j))
-    for j in range(hi, span.hi):
-        split(model, scratch, origin, j, closed_form(model, stack.nC, stack.pD, j))
+    pad_stack(model, scratch, stack, span.lo, lo)
+    pad_stack(model, scratch, stack, hi, span.hi)
     for success in range(2 if stack.depth else 0):
-        pD = mean_of_d(model, nD + 1, sD + success)
-        pad_source(model, scratch, stack, stack.slot + success, pD, span)
-    ahead, free, stride = window[0] + hi, record.cursor[FREE], (hi - lo) // DEPTH + 1
+        pad_source(model, scratch, stack, success, span)
+
+    # While this stack computes, memory delivers the next one's row and the place for this one's.
+    ahead, free = window_of(source, stack.nD, stack.sD)[0] + hi, record.cursor[FREE]
+    each = (hi - lo) // DEPTH + 1
     for level in range(1, stack.depth + 1):
-        for j in range(stride * (level - 1), stride * level):
+        for j in range(each * (level - 1), each * level):
             prefetch(source.cells, ahead + j)
             prefetch(source.cells, free + j)
         advance_row(model, scratch, stack, span, level)
-    advance_left(scratch, stack, span)
-    for level in range(1, min(stack.depth + 1, DEPTH)):
-        start, stop = record_row(
-            model, scratch, stack, nD, sD, level, span.mixed, span.plain, record, place
-        )
-        first, last = min(first, start), max(last, stop)
-    trim(model, scratch, stack, span, first, last)
+    for j in range(span.lo, span.mixed):
+        advance_left(scratch, stack, j)
+
+    start, stop = record_levels(model, scratch.signs, stack, span.mixed, span.right, record)
+    trim(model, scratch, stack, span, min(first, start), max(last, stop))
     return span
 
 
@@ -255,21 +243,22 @@ def advance_stack(model, scratch, stack, nD, sD, source, record, place) -> Span:
 def sweep(
     model: Model, source: Band, target: Band, first: int, scratch: Scratch, record: Record
 ) -> bool:
-    """Carry the rows with first <= sD < first + WIDTH from the source layer to the target."""
+    """Carry the rows with first <= sD < first + WIDTH from the source layer to the target.
+
+    The next DEPTH values of sD are computed as far as these need them, so no strip waits on another.
+    """
     t, cursor = source.t, record.cursor
-    last = min((t + DEPTH) // 2, t)
     for nD in range(cursor[N], first - 1, -1):
         for sD in range(cursor[S], min(first + WIDTH + DEPTH, nD + 1)):
-            if page_is_full(target, cursor) or len(record.changes) - cursor[
-                CHANGES
-            ] < changes_per_stack(t):
+            spare = len(record.changes) - cursor[CHANGES]
+            if page_is_full(target, cursor) or spare < changes_per_stack(t):
                 cursor[N], cursor[S] = nD, sD
                 return False
             slot = sD - first
             depth = min(DEPTH, t - nD, (t + DEPTH) // 2 - nD, WIDTH + DEPTH - 1 - slot)
-            stack = Stack(slot, t - nD, mean_of_d(model, nD, sD), depth)
             place = ((t // 2 - nD) * WIDTH + slot) * DEPTH if slot < WIDTH else -1
-            span = advance_stack(model, scratch, stack, nD, sD, source, record, place)
+            stack = Stack(t - nD, nD, sD, mean_of_d(model, nD, sD), depth, slot, place)
+            span = advance_stack(model, scratch, stack, source, record)
             if depth == DEPTH:
                 gather_excess(model, scratch, stack, span)
                 keep_row(model, target, nD, sD, scratch.upper, span.lo, span.hi, cursor)

@@ -58,7 +58,7 @@ class Decoder:
         actions = np.empty(len(states), np.uint8)
         waiting = np.argsort(entries)
         while len(waiting):
-            self._unpack(np.unique(entries[waiting]))
+            self._unpack(np.flatnonzero(np.bincount(entries[waiting])))
             ready = self.slots[entries[waiting]] >= 0
             now, waiting = waiting[ready], waiting[~ready]
             actions[now] = self._search(entries[now], t[now], n[now], s[now], cell[now])

@@ -105,4 +105,4 @@ def encode(actions: Actions) -> Piece:
     out = np.empty(switch.size + len(changes), CHANGE)
     count = pack_strip(strip.top, strip.first, switch.ravel(), changes, patches[2:], out)
     differences = fold(np.diff(patches, 2, axis=0)).astype("<u4")
-    return Piece(strip, differences.view(PATCH).ravel(), out[:count].copy())
+    return Piece(strip, differences.view(PATCH).ravel(), out[:count].view("u1").copy().view(CHANGE))

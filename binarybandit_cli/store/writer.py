@@ -5,8 +5,7 @@ back until it has returned, and it runs in a thread of its own, where no signal 
 """
 
 import io
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, Self
 
 import h5py
@@ -15,6 +14,7 @@ import numpy as np
 from .header import Header, text
 from .layout import CHANGE, ENTRY, FORMAT, LAYOUT, PATCH, VERSION, Piece, entry_of, index_shape
 
+_BATCH = 2**17  # rows for each call into h5py
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 4, "fletcher32": True}
 
 
@@ -48,6 +48,8 @@ class Writer:
         self._thread = ThreadPoolExecutor(1)
         self._horizon = horizon
         self._index = np.zeros(index_shape(horizon, halves), ENTRY)
+        self._waiting: list[Piece] = []
+        self._patch_count = self._change_count = self._written = 0
 
     def __enter__(self) -> Self:
         self._thread.submit(self._create).result()
@@ -57,40 +59,44 @@ class Writer:
         with self._thread:
             closed = self._thread.submit(self._root.close)
         if kind is None:
-            self._run(closed.result, wait=False)
+            self._await(closed)
 
     def add(self, piece: Piece) -> None:
-        self._run(lambda: self._add(piece))
+        entry = self._patch_count, self._change_count, len(piece.changes), piece.crc
+        self._index[entry_of(self._horizon, piece.strip)] = entry
+        self._patch_count += len(piece.patches)
+        self._change_count += len(piece.changes)
+        self._waiting.append(piece)
+        if self._patch_count + self._change_count > self._written + _BATCH:
+            self._await(self._thread.submit(self._append))
 
     def finish(self, header: Header) -> None:
-        self._run(lambda: self._finish(header))
+        self._await(self._thread.submit(self._finish, header))
 
-    def _run(self, job: Callable[[], Any], wait: bool = True) -> None:
+    def _await(self, job: Future[None]) -> None:
         try:
-            self._thread.submit(job).result() if wait else job()
+            job.result()
         finally:
             if self._file.error:
                 raise self._file.error
 
     def _create(self) -> None:
-        self._root = h5py.File(self._file, "w", libver=("v110", "v110"))
-        length = int(np.clip(self._horizon**2, 256, 2**16))
-        self._patches, self._changes = (
-            self._root.create_dataset(
-                name, (0,), kind, maxshape=(None,), chunks=(chunk,), **_FILTERS
-            )
-            for name, kind, chunk in (("patches", PATCH, length // 4), ("changes", CHANGE, length))
-        )
+        self._root = h5py.File(self._file, "w", libver=("v110", "v110"), rdcc_nbytes=2**20)
+        length = int(np.clip(self._horizon**2, 256, 2**15))
+        for name, kind, chunk in ("patches", PATCH, length // 4), ("changes", CHANGE, length):
+            self._root.create_dataset(name, (0,), kind, maxshape=(None,), chunks=(chunk,), **_FILTERS)
+        self._datasets = {name: self._root[name] for name in self._root}
 
-    def _add(self, piece: Piece) -> None:
-        entry = len(self._patches), len(self._changes), len(piece.changes), piece.crc
-        self._index[entry_of(self._horizon, piece.strip)] = entry
-        for dataset, rows in (self._patches, piece.patches), (self._changes, piece.changes):
+    def _append(self) -> None:
+        for name, dataset in self._datasets.items() if self._waiting else ():
+            rows = np.concatenate([getattr(piece, name).view("u1") for piece in self._waiting])
             end = len(dataset)
-            dataset.resize((end + len(rows),))
-            dataset[end:] = rows
+            dataset.resize((end + len(rows) // dataset.dtype.itemsize,))
+            dataset[end:] = rows.view(dataset.dtype)
+        self._waiting, self._written = [], self._patch_count + self._change_count
 
     def _finish(self, header: Header) -> None:
+        self._append()
         chunks = min(len(self._index), 16), *self._index.shape[1:]
         self._root.create_dataset("index", data=self._index, chunks=chunks, **_FILTERS)
         kind = {"format": text(FORMAT), "format_version": VERSION, "layout": text(LAYOUT)}
