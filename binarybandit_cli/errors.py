@@ -1,4 +1,4 @@
-"""The failures that `bb` explains. Each message gives the cause and, where there is one, the remedy."""
+"""The failures that `bb` explains. Each message gives the cause, and any remedy."""
 
 
 class BanditError(Exception):

@@ -46,7 +46,7 @@ def _claim(draft: Path, path: PathLike) -> BinaryIO:
     """Open a draft, lock it and empty it. The lock dies with the process."""
     while True:
         try:
-            file = open(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b")
+            file = os.fdopen(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b")
         except OSError as error:
             kind = BanditError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
             raise kind(f"Cannot write {path}: {error.strerror}. Check its folder.") from error

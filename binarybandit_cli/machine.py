@@ -16,7 +16,7 @@ def size_text(size: float) -> str:
     """A number of bytes, as people say it."""
     power = min(int(math.log10(max(size, 1)) // 3), 4)
     amount = size / 1000**power
-    return f"{amount:.{int(0 < power and amount < 100)}f} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"
+    return f"{amount:.{int(power > 0 and amount < 100)}f} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"
 
 
 def _words(path: Path) -> list[str]:

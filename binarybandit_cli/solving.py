@@ -12,10 +12,10 @@ from .files import PathLike, new_file, require_free, taken
 from .machine import available_memory, require_disk, require_memory
 from .model import Finale, Prior, Problem, Solution, State
 from .policy import Actions
-from .solver.estimate import Costs
+from .solver.estimate import FINALE_SHARE, Costs
 from .solver.plan import Plan, surveyed
 from .usercode import load_function
-from .workers import Progress, Workers
+from .workers import Progress, Workers, between, unwatched
 
 Packed = TypeVar("Packed")
 
@@ -34,7 +34,7 @@ def solve(
     out: PathLike | None = None,
     force: bool = False,
     threads: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress = unwatched,
 ) -> Solution:
     """Find the Bayes-optimal way to allocate `horizon` subjects between arms C and D.
 
@@ -58,7 +58,7 @@ def solve(
         raise InputError("A stored design covers every state. Leave out either --from or --out.")
     with Workers(threads) as workers:
         if out is None:
-            plan = prepared(plan, workers)
+            plan = prepared(plan, workers, progress)
             solution = recurse(plan, workers, progress, lambda actions: None, lambda nothing: None)
         else:
             solution = store(plan, workers, progress, out, force)
@@ -75,11 +75,12 @@ def as_finale(finale: Callable[..., Any] | str | None) -> Finale | None:
     return Finale(getattr(finale, "__name__", type(finale).__name__), finale)
 
 
-def prepared(plan: Plan, workers: Workers) -> Plan:
+def prepared(plan: Plan, workers: Workers, progress: Progress) -> Plan:
     """The surveyed plan, if it fits in memory. The survey is slow, so check before it too."""
     require_room(replace(plan, finale_symmetric=True), workers)
     if plan.problem.finale:
-        require_room(plan := surveyed(plan, workers), workers)
+        plan = surveyed(plan, workers, between(progress, 0, FINALE_SHARE))
+        require_room(plan, workers)
     return plan
 
 
@@ -88,16 +89,14 @@ def require_room(plan: Plan, workers: Workers) -> None:
     require_memory("This solve", need, "Lower the horizon, or use a larger machine.")
 
 
-def store(
-    plan: Plan, workers: Workers, progress: Progress | None, out: PathLike, force: bool
-) -> Solution:
+def store(plan: Plan, workers: Workers, progress: Progress, out: PathLike, force: bool) -> Solution:
     from .store.header import Header
 
     require_free(out, force=True)
     if os.path.exists(out) and not force:
         return stored_solution(plan, workers, out)
     with new_file(out, force) as draft:
-        plan = prepared(plan, workers)
+        plan = prepared(plan, workers, progress)
         require_disk(Path(out), Costs(plan).estimate(workers.threads, stored=True).disk)
         from .store.encode import encode
         from .store.writer import Writer
@@ -132,7 +131,7 @@ def stored_solution(plan: Plan, workers: Workers, path: PathLike) -> Solution:
 def recurse(
     plan: Plan,
     workers: Workers,
-    progress: Progress | None,
+    progress: Progress,
     pack: Callable[[Actions], Packed],
     keep: Callable[[Packed], None],
 ) -> Solution:
@@ -143,12 +142,13 @@ def recurse(
     costs, problem = Costs(plan), plan.problem
     pool = Pool(plan.horizon, plan.precision, available_memory() - costs.overhead(workers.threads))
     recursion = Recursion(plan, workers, pool)
-    recursion.begin()
+    share = FINALE_SHARE if problem.finale else 0
+    recursion.begin(between(progress, share, 2 * share))
+    progress = between(progress, 2 * share, 1)
     while recursion.top >= 0:
         for packed in recursion.advance(pack):
             keep(packed)
-        if progress:
-            progress(costs.share_done(recursion.top))
+        progress(costs.share_done(recursion.top))
     proportion = regret = None
     if not problem.finale and not problem.min_per_arm:
         subjects = plan.horizon + problem.after

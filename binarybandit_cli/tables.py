@@ -64,7 +64,7 @@ class Table:
         self.names, self._bare = names, bare
         self.columns, self.width = list(range(len(names))), len(names)
         self._separator, self._has_header = ",", False
-        self._pauses, self._paused = 0, False
+        self._pauses, self._paused, self._ended = 0, False, False
         self._lines = chain.from_iterable(self._arrivals(descriptor))
 
     def _arrivals(self, descriptor: int) -> Iterator[list[str]]:
@@ -85,6 +85,7 @@ class Table:
                 self._paused = False
         if rest := rest + decoder.decode(b"", final=True):
             yield [rest]
+        self._ended = True
 
     def _find_start(self) -> tuple[int, list[str]]:
         """Read through the header. Returns the lines consumed, and any data read with them."""
@@ -132,36 +133,34 @@ class Table:
 
     def batches(self) -> Iterator[Batch]:
         """The rows below the header. A short batch means that no more input is at hand."""
-        batch, reader, skipped = Batch([], []), None, 0
+        batch, line = Batch([], []), 0
         try:
             skipped, first = self._find_start()
+            line = skipped - self._pauses
             reader = _reader(chain(first, self._lines), self._separator)
             for row in reader:
+                if self._ended:
+                    raise csv.Error("the input ends inside a cell")
+                line = skipped + reader.line_num - self._pauses
                 if row:
                     batch.rows.append(row)
-                    batch.lines.append(skipped + reader.line_num - self._pauses)
+                    batch.lines.append(line)
                 if self._paused or len(batch.rows) == BATCH:
                     yield batch
                     batch = Batch([], [])
         except csv.Error as error:
             yield batch
-            line = batch.lines[-1] + 1 if batch.lines else skipped + 1
-            raise line_error(line, f"{error}. Is a quotation mark left open?") from error
+            raise line_error(line + 1, f"{error}. Is a quotation mark left open?") from error
         yield batch
 
     def select(self, rows: list[list[str]]) -> Iterator[Sequence[str]]:
-        """The named cells of the rows that are not empty, perhaps with blanks around them."""
-        pick, width, key = itemgetter(*self.columns), self.width, self.columns[0]
-        for row in rows:
-            if len(row) == width and row[key].strip() and row[-1] and row[-1][-1] != "\n":
-                yield pick(row)
-            elif cells := self.cells(row):
-                yield cells
+        """The rows' named cells, quickly: they may keep their blanks, or be all blank."""
+        if set(map(len, rows)) == {self.width} and all(map(itemgetter(-1), rows)):
+            return map(itemgetter(*self.columns), rows)
+        return filter(None, map(self.cells, rows))
 
     def cells(self, row: list[str]) -> list[str] | None:
         """The named cells of a row, or None if the row is empty."""
-        if row[-1].endswith("\n") and row[-1].count("\n") > 1:
-            raise InputError("a quotation mark is left open.")
         if not self._has_header and (len(row) == 1 or self._separator == " "):
             row = _split_any(" ".join(row))
         cells = [cell.strip() for cell in row]

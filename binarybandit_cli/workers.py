@@ -2,8 +2,9 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Self, TypeVar
 
 from .machine import available_cpus
@@ -15,6 +16,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 Progress = Callable[[float], None]  # told the share of the work that is done
+
+
+def unwatched(done: float) -> None:
+    pass
+
+
+def between(progress: Progress, start: float, end: float) -> Progress:
+    """The progress of one stage of a job."""
+    return lambda done: progress(start + (end - start) * done)
 
 
 def thread_count(threads: int | None) -> int:
@@ -38,18 +48,22 @@ class Workers:
         self._closing.set()
         self._pool.shutdown(cancel_futures=True)
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], progress: Progress = unwatched
+    ) -> Iterator[Result]:
         """Run only so far ahead of the consumer, so that few results wait in memory."""
+        waiting = iter(items)
         pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(self._pool.submit(task, item))
-            if len(pending) >= 3 * self.threads - 2:
-                yield pending.popleft().result()
-        while pending:
+        for done in range(len(items)):
+            room = 3 * self.threads - 2 - len(pending)
+            pending.extend(self._pool.submit(task, item) for item in islice(waiting, room))
             yield pending.popleft().result()
+            progress((done + 1) / len(items))
 
-    def run(self, task: Callable[[Item], None], items: Iterable[Item]) -> None:
-        deque(self._pool.map(task, items), maxlen=0)
+    def run(
+        self, task: Callable[[Item], None], items: Sequence[Item], progress: Progress = unwatched
+    ) -> None:
+        deque(self.map(task, items, progress), maxlen=0)
 
     def check(self) -> None:
         """End the calling task if nobody waits for it any more."""

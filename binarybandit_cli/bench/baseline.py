@@ -1,4 +1,4 @@
-"""Algorithm 1 of Jacko (2019), written plainly: every state, one layer of values, uniform priors."""
+"""Algorithm 1 of Jacko (2019), written plainly: every state, in place, for uniform priors."""
 
 from math import comb
 

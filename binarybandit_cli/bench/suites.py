@@ -63,7 +63,7 @@ def solves(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
 
 
 def write_random_states(path: Path, horizon: int, count: int) -> None:
-    """States drawn nearly uniformly, in parts, since children inherit this process's peak memory."""
+    """Nearly uniform states. Made in parts, since children inherit this process's peak memory."""
     random = np.random.default_rng(0)
     with path.open("w") as file:
         for _ in range(0, count, 10_000):
@@ -91,7 +91,7 @@ SUITES = {"solve": (solves, (60, 120, 180, 240, 300, 500)), "lookup": (lookups, 
 
 
 def run_suite(
-    name: str, horizons: Sequence[int], threads: int | None, progress: Progress | None
+    name: str, horizons: Sequence[int], threads: int | None, progress: Progress
 ) -> list[Timing]:
     suite, usual = SUITES[name]
     horizons = sorted({Problem(horizon).horizon for horizon in horizons or usual})
@@ -104,6 +104,5 @@ def run_suite(
                 measure(*JOB, program, 1, threads, Path(folder, "design.h5"))
         for horizon, done in zip(horizons, work / work[-1], strict=True):
             results += suite(horizon, threads, Path(folder))
-            if progress:
-                progress(done)
+            progress(done)
     return results

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
+from ..workers import Progress, unwatched
+
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left"
 
 
 @contextmanager
-def working(
-    label: str, show: bool | None, compiles: bool = True
-) -> Iterator[Callable[[float], None] | None]:
+def working(label: str, show: bool | None, compiles: bool = True) -> Iterator[Progress]:
     """A callback for the share that is done. What users' functions print goes to stderr."""
     with redirect_stdout(sys.stderr):
         if not (sys.stderr.isatty() if show is None else show):
-            yield None
+            yield unwatched
             return
         from tqdm import tqdm
 

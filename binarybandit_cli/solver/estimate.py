@@ -18,6 +18,7 @@ SAMPLES = 48
 # Seconds on one core of the machine in docs/benchmarks.md.
 START_UP, PER_ROW, PER_CELL = 0.6, 22e-9, 0.16e-9
 PER_REWARD = 30e-9
+FINALE_SHARE = 0.3  # of the work, for each of a finale's two evaluations
 
 
 class Estimate(NamedTuple):
@@ -33,7 +34,7 @@ class Costs:
         self.plan = plan
         self.layers = (plan.horizon - 1) * np.linspace(0, 1, SAMPLES)
         self.rows = plan.halves * (self.layers / 2 + 1) * (self.layers / 2 + 2) / 2
-        self.cells = sum(self._cells(half) for half in range(plan.halves))
+        self.cells = np.sum([self._cells(half) for half in range(plan.halves)], axis=0)
         problem = plan.problem
         dearer = problem.randomize < 1 or problem.min_per_arm or problem.finale
         self.seconds = PER_ROW * self.rows + PER_CELL * (2 if dearer else 1) * self.cells
@@ -76,13 +77,12 @@ class Costs:
         strips = plan.halves * (horizon // (2 * WIDTH) + 1)
         layer = self.cells.max() * plan.precision / 8
         seconds = self.seconds.mean() * horizon / min(threads, max(strips / 2, 1))
-        if plan.problem.finale:
-            seconds += PER_REWARD * horizon**3 / 6
+        seconds += PER_REWARD * horizon**3 / 6 if plan.problem.finale else 0
         memory = self.overhead(threads) + layer
         return Estimate(START_UP + seconds, int(memory), self._disk() if stored else 0)
 
     def _disk(self) -> int:
         plan, problem = self.plan, self.plan.problem
-        plain = plan.halves * 0.03 * plan.horizon**2.6
+        plain = plan.halves * 0.035 * plan.horizon**2.6
         variant = problem.after or problem.finale or problem.min_per_arm or problem.randomize < 1
         return int(12e3 + plain * (8 if variant else 1))

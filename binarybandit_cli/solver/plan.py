@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..model import MAX_REWARD, Prior, Problem, State
 from ..policy import WIDTH
 from ..usercode import call_on_states
-from ..workers import Workers
+from ..workers import Progress, Workers, unwatched
 
 CUT = 1e-15  # these two are relative to the scale
 TIE = 1e-13
@@ -84,7 +84,8 @@ class Plan:
     def rewards(self, half: int, n: int, first: int) -> NDArray[np.float64]:
         """The finale, by row from `first` to `first` + WIDTH and by cell, in a final block."""
         finale = self.problem.finale
-        assert finale and finale.function
+        assert finale
+        assert finale.function
         major, minor = self.arms(half)
         rows, cells = np.arange(first, min(first + WIDTH, n) + 1), np.arange(self.horizon - n + 1)
         along = [
@@ -96,7 +97,7 @@ class Plan:
         return values.reshape(len(rows), len(cells))
 
 
-def surveyed(plan: Plan, workers: Workers) -> Plan:
+def surveyed(plan: Plan, workers: Workers, progress: Progress = unwatched) -> Plan:
     """The plan, with what must be known of its finale: range, symmetry and digest."""
     problem = plan.problem
     if not problem.finale:
@@ -116,7 +117,7 @@ def surveyed(plan: Plan, workers: Workers) -> Plan:
                 digest.update(values.data)
         return low, high, symmetric, digest.digest()
 
-    blocks = workers.map(survey, range(scope.horizon // 2 + 1))
+    blocks = workers.map(survey, range(scope.horizon // 2 + 1), lambda done: progress(done**2))
     lows, highs, symmetries, digests = zip(*blocks, strict=True)
     low, span = float(min(lows)), float(max(highs)) - float(min(lows))
     if span > MAX_REWARD:

@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from ..model import Action
-from ..policy import DEPTH, MAJOR, WIDTH, Actions, Strip, strips_of
+from ..policy import DEPTH, Actions, Strip, strips_of
 from ..vector import LANES
-from ..workers import Workers
+from ..workers import Progress, Workers
 from .band import (
     CHANGES,
     FREE,
@@ -20,7 +20,6 @@ from .band import (
     Ints,
     Model,
     N,
-    columns_for,
     mirror_block,
     page_is_full,
     row_number,
@@ -46,7 +45,7 @@ def model_of(plan: Plan, half: int) -> Model:
 
 
 class Recursion:
-    """The state of a solve: the layer that the next pass starts from, and the values on its edge."""
+    """The state of a solve: the next pass's first layer, and the values on its edge."""
 
     def __init__(self, plan: Plan, workers: Workers, pool: Pool) -> None:
         self.plan, self.workers, self.pool = plan, workers, pool
@@ -69,9 +68,9 @@ class Recursion:
         rows = row_number((t + DEPTH) // 2 + 1, 0)
         return [Band(t, self.pool.cells, np.zeros((rows, 3), np.uint32)) for _ in self.models]
 
-    def begin(self) -> None:
+    def begin(self, progress: Progress) -> None:
         """Set up the last layer."""
-        self.workers.run(self._seed, strips_of(self.top, self.plan.halves))
+        self.workers.run(self._seed, strips_of(self.top, self.plan.halves), progress)
         plan, model = self.plan, self.models[0]
         c, d = plan.arms(0)
         final_c = model.alpha[: plan.horizon + 1] * model.inverse[plan.horizon]
@@ -132,7 +131,7 @@ class Recursion:
     ) -> Packed:
         half, top, first = strip
         model, source, target = self.models[half], self.bands[half], targets[half]
-        cursor = np.array([min((top + DEPTH) // 2, top), first, 0, 0, 0])
+        cursor = np.array([min((top + DEPTH) // 2, top), 0, 0, 0, 0])
         switch = np.zeros(strip.shape, np.int16)
         changes = np.empty((2 * changes_per_stack(top), 3), np.int32)
         while not sweep(
@@ -143,7 +142,8 @@ class Recursion:
             if len(changes) - cursor[CHANGES] < changes_per_stack(top):
                 changes.resize((2 * len(changes), 3), refcheck=False)
         self.pool.reached(strip, -1)
-        actions = Actions(strip, switch, changes[: cursor[CHANGES]])
+        order = changes[: cursor[CHANGES], 0].argsort(kind="stable")
+        actions = Actions(strip, switch, changes.take(order, axis=0))
         if half == 0 and first == 0:
             advance_edge(model, self._scratch, top, self.edge)
             if top < DEPTH:

@@ -108,7 +108,7 @@ def record_row(
 def record_levels(
     model: Model, signs: Signs, stack: Stack, lo: int, hi: int, record: Record
 ) -> tuple[int, int]:
-    """Record the levels between a pass's first and its last, and return the widest of their bounds."""
+    """Record the levels after 0 and before DEPTH, and return the widest of their bounds."""
     levels, start = min(stack.depth + 1, DEPTH), lo * LANES
     first, last, lead = stack.nC + 1, 0, stack.nC - stack.nD
     if hi - lo < 8 and lead >= DEPTH and not 0 < lead - model.twin_n < DEPTH:

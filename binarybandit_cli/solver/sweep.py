@@ -38,6 +38,7 @@ from .pool import aligned_zeros
 from .signs import Record, Signs, Stack, new_signs, note_signs, record_levels, record_row
 
 LEVELS = DEPTH + 1
+GROUP = DEPTH // 2  # a pass starts this many blocks lower than the last, so their groups agree
 
 
 class Scratch(NamedTuple):
@@ -245,16 +246,20 @@ def sweep(
 ) -> bool:
     """Carry the rows with first <= sD < first + WIDTH from the source layer to the target.
 
-    The next DEPTH values of sD are computed as far as these need them, so no strip waits on another.
+    The next DEPTH values of sD are computed as far as these need them, so none waits on another.
+    A GROUP of blocks advances together, each a row behind the last, while its sources are in cache.
     """
     t, cursor = source.t, record.cursor
-    for nD in range(cursor[N], first - 1, -1):
-        for sD in range(cursor[S], min(first + WIDTH + DEPTH, nD + 1)):
+    for group in range(cursor[N], first - 1, -GROUP):
+        for turn in range(cursor[S], GROUP * min(WIDTH + DEPTH + GROUP, group - first + 1)):
             spare = len(record.changes) - cursor[CHANGES]
             if page_is_full(target, cursor) or spare < changes_per_stack(t):
-                cursor[N], cursor[S] = nD, sD
+                cursor[N], cursor[S] = group, turn
                 return False
-            slot = sD - first
+            nD, slot = group - turn % GROUP, turn // GROUP - turn % GROUP
+            if not 0 <= slot < WIDTH + DEPTH:
+                continue
+            sD = first + slot
             depth = min(DEPTH, t - nD, (t + DEPTH) // 2 - nD, WIDTH + DEPTH - 1 - slot)
             place = ((t // 2 - nD) * WIDTH + slot) * DEPTH if slot < WIDTH else -1
             stack = Stack(t - nD, nD, sD, mean_of_d(model, nD, sD), depth, slot, place)
@@ -262,5 +267,5 @@ def sweep(
             if depth == DEPTH:
                 gather_excess(model, scratch, stack, span)
                 keep_row(model, target, nD, sD, scratch.upper, span.lo, span.hi, cursor)
-        cursor[S] = first
+        cursor[S] = 0
     return True

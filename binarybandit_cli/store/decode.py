@@ -19,7 +19,9 @@ SLOT, PLACE, OFFSET, BIAS = 42, 18, 2, 2**15
 
 def unpack_patches(piece: Piece) -> NDArray[np.int32]:
     """The coefficients, by block and patch."""
-    differences = unfold(piece.patches.view("<u4")).view(np.int32).reshape(-1, PATCHES_ACROSS, 4)
+    differences: NDArray[np.int32] = (
+        unfold(piece.patches.view("<u4")).view(np.int32).reshape(-1, PATCHES_ACROSS, 4)
+    )
     return differences.cumsum(0, np.int32).cumsum(0, np.int32)
 
 
@@ -103,7 +105,8 @@ class Decoder:
         k = (self.horizon - 1 - t) % DEPTH
         line = ((t + k) // 2 - n) * WIDTH + s % WIDTH
         patch = self.patches[self.starts[entries] + line // DEPTH].astype(np.int64)
-        offset = cell - predict(*patch.T, s % DEPTH, k, t - n + 1)
+        a, b, c, d = patch.T
+        offset = cell - predict(a, b, c, d, s % DEPTH, k, t - n + 1)
         row = self.slots[entries] << SLOT - PLACE | line * DEPTH + k
         key = row << PLACE | offset + BIAS << OFFSET | 3
         after = np.searchsorted(self.keys[: self.key_count], key, "right")

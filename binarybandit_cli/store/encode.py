@@ -30,7 +30,7 @@ def fit_patch(
     """Fit the first rows and layers of a patch. Its places beyond those layers hold zeros."""
     total = by_i = by_k = by_ik = 0
     for at in range(rows * DEPTH):
-        x, i, k = np.int32(switch[np.uint64(start + at)]), at >> 4, at & 15
+        x, i, k = int(switch[np.uint64(start + at)]), at >> 4, at & 15
         total, by_i, by_k, by_ik = total + x, by_i + x * i, by_k + x * k, by_ik + x * (i * k)
     # About the centre of these rows and layers, the four terms are orthogonal.
     count, i0, k0 = rows * layers, (rows - 1) / 2, (layers - 1) / 2
@@ -80,7 +80,7 @@ def pack_strip(
                     missed = (
                         predict(a, b, c, d, i, k, top - k - n + 1) != switch[np.uint64(group + bit)]
                     )
-                    odd |= np.int64(missed & (i < rows) & (k < layers)) << bit
+                    odd |= int(missed & (i < rows) & (k < layers)) << bit
                 for at in range(listed, len(changes)):
                     if changes[at, 0] >= group + 64:
                         break

@@ -84,7 +84,9 @@ class Writer:
         self._root = h5py.File(self._file, "w", libver=("v110", "v110"), rdcc_nbytes=2**20)
         length = int(np.clip(self._horizon**2, 256, 2**15))
         for name, kind, chunk in ("patches", PATCH, length // 4), ("changes", CHANGE, length):
-            self._root.create_dataset(name, (0,), kind, maxshape=(None,), chunks=(chunk,), **_FILTERS)
+            self._root.create_dataset(
+                name, (0,), kind, maxshape=(None,), chunks=(chunk,), **_FILTERS
+            )
         self._datasets = {name: self._root[name] for name in self._root}
 
     def _append(self) -> None:

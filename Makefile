@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install-check bench
+
+demo: .venv/installed
+	$(BIN)/bb solve --T 2000 --out design.h5
+	$(BIN)/bb lookup design.h5 412 390 37 51
+
+test: .venv/installed
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install-check: .venv/installed
+	scripts/check-install.sh $(BIN)/python
+
+bench: .venv/installed
+	$(BIN)/bb bench
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,153 @@
+"""The store gives back any policy, and only the policy."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from helpers import ROOT, error, record
+from twins import layer_states
+
+import binarybandit_cli as bb
+from binarybandit_cli.files import new_file
+from binarybandit_cli.policy import MINOR, Actions, strips_of, tops_of
+from binarybandit_cli.store import decode
+from binarybandit_cli.store.encode import encode
+from binarybandit_cli.store.header import Header
+from binarybandit_cli.store.writer import Writer
+
+
+def noise(sC, fC, sD, fD):
+    x = (((sC * 1009 + fC) * 1013 + sD) * 1019 + fD).astype(np.uint64)
+    for _ in range(2):
+        x = (x ^ x >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+    return (x >> np.uint64(40)).astype(int) % 3 + 1
+
+
+POLICIES = {
+    "noise": noise,
+    "always C": lambda sC, fC, sD, fD: 1 + 0 * sC,
+    "always either": lambda sC, fC, sD, fD: 3 + 0 * sC,
+    "ragged": lambda sC, fC, sD, fD: 1 + (sC < (sD * 37 + fD * 11) % 50),
+    "rare tie": lambda sC, fC, sD, fD: np.where(
+        (sC == 80) & (sD + fD == 0), 3, 1 + (sC + fC < sD + fD)
+    ),
+}
+
+
+def actions_of(policy, strip):
+    switch, changes = np.zeros(strip.shape, np.int16), []
+    for place, (block, i, k) in enumerate(np.ndindex(strip.shape)):
+        n, s, t = strip.top // 2 - block, strip.first + i, strip.top - k
+        if s <= n <= t - n:
+            cells = np.arange(t - n + 1)
+            major, minor = (cells, t - n - cells), (s + 0 * cells, n - s + 0 * cells)
+            row = (
+                np.array([0, 2, 1, 3])[policy(*minor, *major)]
+                if strip.half
+                else policy(*major, *minor)
+            )
+            at = np.flatnonzero(np.diff(row, prepend=MINOR))
+            switch[block, i, k] = at[0] if len(at) else len(row)
+            if row[at].tolist() not in ([], [1]):
+                changes += [(place, cell, row[cell]) for cell in at]
+    return Actions(strip, switch, np.array(changes, np.int32).reshape(-1, 3))
+
+
+def write(policy, horizon):
+    with new_file("design.h5") as draft, Writer(draft, horizon, 2) as writer:
+        for top in tops_of(horizon):
+            for strip in strips_of(top, 2):
+                writer.add(encode(actions_of(policy, strip)))
+        solution = bb.Solution(horizon, bb.Action.C, 0.0, None, None, 0.0)
+        writer.finish(Header(bb.Problem(horizon), 64, solution))
+    return np.concatenate([layer_states(t) for t in range(horizon)])
+
+
+@pytest.mark.parametrize(
+    ("name", "horizon"), [*((name, 53) for name in POLICIES), ("noise", 1), ("rare tie", 135)]
+)
+def test_any_policy_comes_back(name, horizon):
+    states = write(POLICIES[name], horizon)
+    with bb.open_design("design.h5") as design:
+        assert np.array_equal(design.lookup_many(states), POLICIES[name](*states.T))
+    assert Path("design.h5").stat().st_size < 10_000 + len(states) * 3 / 8
+
+
+def test_answers_survive_a_small_cache(monkeypatch):
+    states = np.random.default_rng(0).permutation(write(noise, 40))
+    monkeypatch.setattr(decode, "CAPACITY", 20_000)
+    with bb.open_design("design.h5") as design:
+        for part in np.array_split(states, 5):
+            assert np.array_equal(design.lookup_many(part), noise(*part.T))
+
+
+@pytest.mark.parametrize("settings", [{}, {"prior_c": (2, 3), "after": 100_000, "min_per_arm": 9}])
+def test_the_documented_reader(settings):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.DOTALL)
+    exec(code, reader := {})
+    bb.solve(150, **settings, out="design.h5")
+    random = np.random.default_rng(0)
+    states = np.concatenate([random.choice(layer_states(t), 12) for t in range(149, 0, -9)])
+    with h5py.File("design.h5") as file, bb.open_design("design.h5") as design:
+        assert [reader["action"](file, *state) for state in states.tolist()] == design.lookup_many(
+            states
+        ).tolist()
+
+
+@pytest.mark.skipif(not shutil.which("h5dump"), reason="needs h5dump")
+def test_stock_h5dump_reads_it(design60):
+    dump = subprocess.run(["h5dump", design60], capture_output=True, text=True, check=True)
+    assert dump.stderr == ""
+    assert '"binarybandit-design"' in dump.stdout
+
+
+def test_lookups_in_python(design60):
+    with bb.open_design(design60) as design:
+        assert design.lookup(1, 0, 0, 0) is bb.Action.C
+        assert design.lookup_many(np.zeros((2, 3, 4), np.uint8)).tolist() == [[3] * 3] * 2
+        assert design.lookup_many(np.zeros((0, 4), int)).tolist() == []
+        for states in (
+            [[0, 0, 0, 60]],
+            [[-1, 0, 0, 0]],
+            [[0.5, 0, 0, 0]],
+            [[1, 2, 3]],
+            [[2**62] * 4],
+        ):
+            with pytest.raises(bb.InputError):
+                design.lookup_many(states)
+
+
+def test_info(design60):
+    fields = record("info", design60, "--verify")
+    assert fields["value"] == pytest.approx(38.562343246635564, rel=1e-12)
+    assert (fields["horizon"], fields["prior_c"], fields["states"]) == (60, [1, 1], 595665)
+    assert (fields["bytes"], fields["format_version"]) == (design60.stat().st_size, 1)
+
+
+def test_files_that_are_not_designs(design60):
+    Path("text.h5").write_text("sC,fC,sD,fD\n")
+    Path("empty.h5").touch()
+    h5py.File("other.h5", "w").close()
+    for name in "text.h5", "empty.h5", "other.h5", ".":
+        assert "not a design file" in error("lookup", name, "0 0 0 0")
+    assert "No such file" in error("info missing.h5")
+    Path("cut.h5").write_bytes(design60.read_bytes()[:-100])
+    assert "truncated" in error("lookup cut.h5 0 0 0 0", code=1)
+
+
+def test_a_newer_format_is_refused(design60):
+    with h5py.File(shutil.copy(design60, "new.h5"), "r+") as file:
+        file.attrs["format_version"] = 99
+    assert "Upgrade bb" in error("info new.h5")
+
+
+def test_data_that_was_never_written_is_noticed(design60):
+    with h5py.File(shutil.copy(design60, "hollow.h5"), "r+") as file:
+        shape = file["patches"].shape
+        file["patches"].resize((0,))
+        file["patches"].resize(shape)
+    assert "damaged" in error("lookup hollow.h5 0 0 0 0", code=1)
