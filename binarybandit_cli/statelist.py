@@ -43,8 +43,11 @@ class _Counts(dict[str, int]):
         return self.setdefault(cell, parse_count("", cell))
 
 
+_KNOWN = _Counts()
+
+
 def _convert(cells: Iterable[Sequence[str]], horizon: int) -> NDArray[np.int64]:
-    states = np.fromiter(map(_Counts().__getitem__, chain.from_iterable(cells)), np.int64)
+    states = np.fromiter(map(_KNOWN.__getitem__, chain.from_iterable(cells)), np.int64)
     if (states.reshape(-1, 4).sum(axis=1) >= horizon).any():
         raise InputError
     return states.reshape(-1, 4)

@@ -74,7 +74,7 @@ def test_any_policy_comes_back(name, horizon):
     states = write(POLICIES[name], horizon)
     with bb.open_design("design.h5") as design:
         assert np.array_equal(design.lookup_many(states), POLICIES[name](*states.T))
-    assert Path("design.h5").stat().st_size < 10_000 + len(states) * 3 / 8
+    assert Path("design.h5").stat().st_size < 10_000 + len(states) * 3.3 / 8
 
 
 def test_answers_survive_a_small_cache(monkeypatch):

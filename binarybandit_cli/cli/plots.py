@@ -59,7 +59,6 @@ def draw_bench(figure: "Figure", results: Sequence["Timing"]) -> None:
         axes.set_xticks([], minor=True)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(
-            "{x:g}" if axes.get_ylim()[1] < 12 * axes.get_ylim()[0] else ""
-        )
+        axes.yaxis.set_minor_formatter("")
+        axes.locator_params("y", subs=(1, 2, 5))
     figure.axes[0].legend(frameon=False)

@@ -13,7 +13,7 @@ from ..policy import DEPTH, WIDTH
 from .plan import Plan
 
 DEVIATIONS = 7.3  # at which the excess falls under the cut
-SAMPLES = 48
+SAMPLES = 24
 
 # Seconds on one core of the machine in docs/benchmarks.md.
 START_UP, PER_ROW, PER_CELL = 0.6, 22e-9, 0.16e-9

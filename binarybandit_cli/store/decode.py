@@ -25,17 +25,18 @@ def unpack_patches(piece: Piece) -> NDArray[np.int32]:
     return differences.cumsum(0, np.int32).cumsum(0, np.int32)
 
 
-def unpack_changes(piece: Piece) -> tuple[Ints, Ints]:
-    """Each change's place, and its cell's offset from the prediction."""
+def unpack_changes(piece: Piece) -> tuple[Ints, Ints, NDArray[np.uint8]]:
+    """Each change's place, its cell's offset from the prediction, and its action."""
     gaps = piece.changes["gap"].astype(np.int64)
-    offsets = unfold(piece.changes["move"].copy()).view(np.int16).astype(np.int64)
+    low = piece.changes["low"].copy()
+    offsets = unfold(piece.changes["high"] << 6 | low >> 2).view(np.int16).astype(np.int64)
     later = np.flatnonzero(gaps == 0)  # these move from the change before them
     if len(later):
         total = offsets[later].cumsum()
         opens = np.diff(later, prepend=-1) > 1
         before = (offsets[later - 1] - total + offsets[later])[opens]
         offsets[later] = total + before[opens.cumsum() - 1]
-    return gaps.cumsum() - 1, offsets
+    return gaps.cumsum() - 1, offsets, low & 3
 
 
 class Decoder:
@@ -58,7 +59,7 @@ class Decoder:
             ((self.horizon - 1 - t) // DEPTH, half, s // WIDTH), self.shape
         )
         actions = np.empty(len(states), np.uint8)
-        waiting = np.argsort(entries)
+        waiting = np.argsort(entries * (self.horizon + 1) - n)  # nearly in the keys' order
         while len(waiting):
             self._unpack(np.flatnonzero(np.bincount(entries[waiting])))
             ready = self.slots[entries[waiting]] >= 0
@@ -91,8 +92,8 @@ class Decoder:
             useful += 1
 
     def _append(self, entry: int, piece: Piece) -> None:
-        places, offsets = unpack_changes(piece)
-        keys = (places << PLACE) + (offsets << OFFSET) + piece.changes["action"]
+        places, offsets, actions = unpack_changes(piece)
+        keys = (places << PLACE) + (offsets << OFFSET) + actions
         end = self.key_count + len(keys)
         self.keys[self.key_count : end] = keys + ((self.slot_count << SLOT) + (BIAS << OFFSET))
         self.keys[end] = -1

@@ -1,10 +1,13 @@
 """Read a design file."""
 
 import os
+import stat
 import threading
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import BinaryIO, Self
 
 import h5py
 import numpy as np
@@ -24,9 +27,11 @@ class Design:
 
     def __init__(self, path: PathLike) -> None:
         self.path = os.fspath(path)
-        self._require_hdf5()
+        file = self._open()
+        self._close = weakref.finalize(self, (stack := ExitStack()).close)
+        stack.enter_context(file)
         with self._trusting():
-            self._root = h5py.File(self.path, "r", locking=False)
+            self._root = stack.enter_context(h5py.File(file, "r"))  # so that HDF5 takes no lock
             attributes = dict(self._root.attrs)
             self._require_design(attributes)
             header = Header.from_attributes(attributes)
@@ -40,6 +45,7 @@ class Design:
         )
         self.format_version = int(attributes["format_version"])
         self.halves: int = self._index.shape[1]
+        self._entries = cache(self._index.__getitem__)
         self._decoder = Decoder(self.problem.horizon, self.halves, self.read)
         self._lock = threading.Lock()
 
@@ -50,7 +56,7 @@ class Design:
         self.close()
 
     def close(self) -> None:
-        self._root.close()
+        self._close()
 
     @property
     def fingerprint(self) -> str:
@@ -89,10 +95,11 @@ class Design:
                 self.read(strip)
 
     def read(self, strip: Strip) -> Piece:
-        if not self._root:
+        if not self._close.alive:
             raise InputError(f"The design {self.path} has been closed.")
         with self._trusting():
-            patch, change, count, crc = self._index[entry_of(self.problem.horizon, strip)].item()
+            step, half, across = entry_of(self.problem.horizon, strip)
+            patch, change, count, crc = self._entries(step)[half, across].item()
             patches = self._patches[patch : patch + strip.shape[0] * PATCHES_ACROSS]
             piece = Piece(strip, patches, self._changes[change : change + count])
             if piece.crc != crc:
@@ -106,21 +113,28 @@ class Design:
             yield
         except InputError:
             raise
-        except (OSError, KeyError, ValueError, RuntimeError, TypeError, IndexError) as error:
+        except (
+            OSError,
+            KeyError,
+            ValueError,
+            RuntimeError,
+            TypeError,
+            IndexError,
+            OverflowError,
+        ) as error:
             fault = "truncated" if "truncated" in str(error) else "damaged"
             raise DamagedFileError(
                 f"{self.path} is {fault}. Copy it again, or solve it again with --force."
             ) from error
 
-    def _require_hdf5(self) -> None:
-        if os.path.exists(self.path) and not os.path.isfile(self.path):
-            raise InputError(f"{self.path} is not a design file: it is not a regular file.")
+    def _open(self) -> BinaryIO:
         try:
-            open(self.path, "rb").close()
+            if stat.S_ISREG(os.stat(self.path).st_mode) and h5py.is_hdf5(self.path):
+                return open(self.path, "rb", buffering=0)
         except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from error
-        if not h5py.is_hdf5(self.path):
-            raise self._not_a_design()
+            reason = os.strerror(error.errno) if error.errno else "it is not a design file"
+            raise InputError(f"Cannot read {self.path}: {reason}.") from error
+        raise self._not_a_design()
 
     def _require_design(self, attributes: dict[str, np.generic]) -> None:
         if not np.array_equal(attributes.get("format", b""), FORMAT.encode()):

@@ -47,9 +47,10 @@ def fit_patch(
 @step
 def put(out: NDArray[np.void], count: int, gap: int, move: int, action: int) -> int:
     while gap > MAX_GAP:  # a change that agrees with the prediction bridges a long gap
-        out[count]["gap"], out[count]["move"], out[count]["action"] = MAX_GAP, 0, MAJOR
+        out[count]["gap"], out[count]["low"], out[count]["high"] = MAX_GAP, MAJOR, 0
         count, gap = count + 1, gap - MAX_GAP
-    out[count]["gap"], out[count]["move"], out[count]["action"] = gap, fold(move), action
+    code = 4 * fold(move) + action
+    out[count]["gap"], out[count]["low"], out[count]["high"] = gap, code & 255, code >> 8
     return count + 1
 
 

@@ -16,7 +16,7 @@ PATCHES_ACROSS = WIDTH // DEPTH  # a patch is DEPTH values of s in DEPTH layers
 MAX_GAP = 2**16 - 1
 
 PATCH = np.dtype([("level", "<u4"), ("by_row", "<u4"), ("by_layer", "<u4"), ("twist", "<u4")])
-CHANGE = np.dtype([("gap", "<u2"), ("move", "<u2"), ("action", "u1")])
+CHANGE = np.dtype([("gap", "<u2"), ("low", "u1"), ("high", "<u2")])  # of 4 * fold(move) + action
 ENTRY = np.dtype([("patch", "<u8"), ("change", "<u8"), ("count", "<u8"), ("crc", "<u4")])
 
 
