@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from .errors import BanditError as BanditError
     from .errors import DamagedFileError as DamagedFileError
     from .errors import InputError as InputError
+    from .evaluating import evaluate as evaluate
+    from .evaluating import final_laws as final_laws
+    from .evaluation.law import Law as Law
+    from .evaluation.measures import Evaluation as Evaluation
     from .model import Action as Action
     from .model import Problem as Problem
     from .model import Solution as Solution
@@ -21,6 +25,9 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "errors": ["BanditError", "DamagedFileError", "InputError"],
+    "evaluating": ["evaluate", "final_laws"],
+    "evaluation.law": ["Law"],
+    "evaluation.measures": ["Evaluation"],
     "model": ["Action", "Problem", "Solution"],
     "solving": ["solve"],
     "store.design": ["Design", "open_design"],

@@ -48,6 +48,6 @@ def kernel(function: F) -> F:
         config.CACHE_DIR = usual
 
 
-def step(function: F) -> F:
+def step(function: F, inline: bool = True) -> F:
     """Compile a function into the kernels that call it."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=inline, **_OPTIONS)(function))

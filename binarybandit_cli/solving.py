@@ -14,7 +14,7 @@ from .model import Finale, Prior, Problem, Solution, State
 from .policy import Actions
 from .solver.estimate import FINALE_SHARE, Costs
 from .solver.plan import Plan, surveyed
-from .usercode import load_function
+from .usercode import load_function, name_of
 from .workers import Progress, Workers, between, unwatched
 
 Packed = TypeVar("Packed")
@@ -72,7 +72,7 @@ def as_finale(finale: Callable[..., Any] | str | None) -> Finale | None:
         return Finale(*load_function(finale))
     if not callable(finale):
         raise InputError(f"A finale is a function or 'FILE.py:NAME', not {finale!r}.")
-    return Finale(getattr(finale, "__name__", type(finale).__name__), finale)
+    return Finale(name_of(finale), finale)
 
 
 def prepared(plan: Plan, workers: Workers, progress: Progress) -> Plan:

@@ -35,6 +35,10 @@ def load_function(spec: str) -> tuple[str, Callable[..., Any]]:
     return f"{Path(path).name}:{name}", function
 
 
+def name_of(function: Callable[..., Any]) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
 def call_on_states(
     label: str, function: Callable[..., Any], counts: list[NDArray[np.int64]], *extra: Any
 ) -> NDArray[np.float64]:

@@ -1,24 +1,48 @@
 """Eight doubles as one value in kernels. LLVM maps it to whatever registers the CPU has.
 
-Arrays are addressed in columns: column j is the cells 8j to 8j + 7. Vectors add, subtract and
-multiply, with each other and with numbers.
+Arrays are addressed in columns: column j is the cells 8j to 8j + 7. Vectors add, subtract,
+multiply and divide, with each other and with numbers.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
+
+from .jit import step
 
 LANES = 8
 
 Vector = Any  # exists only in compiled code
 
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _LANE = ir.IntType(32)
+
+
+def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """An array that starts on a cache line. Its pages cost nothing until they are written."""
+    spare = np.zeros(size + 64, dtype)
+    skip = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[skip : skip + size]
+
+
+@step
+def columns_for(cells: int) -> int:
+    return (cells + LANES - 1) // LANES
+
+
+@step
+def mix(failure: Vector, success: Vector, p: Vector) -> Vector:
+    return failure + p * (success - failure)
 
 
 class _VectorType(types.Type):
@@ -66,6 +90,7 @@ def _arithmetic(function: Callable[..., Any], instruction: str) -> None:
 _arithmetic(operator.add, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")
 
 
 def _binary(result: Any, emit: Callable[[Any, Any, Any], Any]) -> Any:
@@ -83,6 +108,14 @@ def _bits(builder: Any, flags: Any) -> Any:
 maximum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 #: shift(x, y): the cells one place to the right, where column y follows column x.
 shift = _binary(_vector, lambda b, x, y: _shuffle(b, x, y, list(range(1, LANES + 1))))
+#: shift_back(x, y): the cells of y one place to the left, where column y follows column x.
+shift_back = _binary(
+    _vector, lambda b, x, y: _shuffle(b, x, y, list(range(LANES - 1, 2 * LANES - 1)))
+)
+#: minimum(x, y): the smaller in each lane.
+minimum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+#: one_if_below(x, y): 1 in the lanes where x < y, and 0 in the others.
+one_if_below = _binary(_vector, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _DOUBLES))
 #: below(x, y): an integer whose bit i says whether x < y in lane i.
 below = _binary(types.int64, lambda b, x, y: _bits(b, b.fcmp_ordered("<", x, y)))
 

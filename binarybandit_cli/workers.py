@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import Self, TypeVar
 
 from .machine import available_cpus
@@ -25,6 +25,12 @@ def unwatched(done: float) -> None:
 def between(progress: Progress, start: float, end: float) -> Progress:
     """The progress of one stage of a job."""
     return lambda done: progress(start + (end - start) * done)
+
+
+def shares_of(progress: Progress, work: Sequence[float]) -> list[Progress]:
+    """The progress of each stage of a job, given their amounts of work."""
+    edges = [done / (sum(work) or 1) for done in accumulate(work, initial=0)]
+    return [between(progress, start, end) for start, end in pairwise(edges)]
 
 
 def thread_count(threads: int | None) -> int:

@@ -12,7 +12,7 @@ import click
 from .. import __version__
 from ..errors import BanditError, InputError
 
-COMMANDS = "solve", "lookup", "info", "bench"
+COMMANDS = "solve", "lookup", "info", "evaluate", "bench"
 
 
 class Commands(click.Group):

@@ -58,20 +58,23 @@ computing = together(
     progress,
 )
 
-priors = together(
-    *(
-        click.option(
-            f"--prior-{arm.lower()}",
-            type=float,
-            nargs=2,
-            default=(1.0, 1.0),
-            metavar="A B",
-            help=f"Beta prior of arm {arm}.  [default: 1 1]",
-        )
-        for arm in "CD"
-    )
-)
 
-force = click.option("--force", is_flag=True, help="Replace an existing file.")
+def priors(default: tuple[float, float] | None) -> Decorator:
+    return together(
+        *(
+            click.option(
+                f"--prior-{arm.lower()}",
+                type=float,
+                nargs=2,
+                default=default,
+                metavar="A B",
+                help=f"Beta prior of arm {arm}.  [default: 1 1]",
+            )
+            for arm in "CD"
+        )
+    )
+
+
+force = click.option("--force/--no-force", help="Replace an existing file.")
 
 plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)

@@ -62,7 +62,13 @@ def print_table(
     from rich.table import Table
 
     lines = box.SIMPLE_HEAD if header else None
-    table = Table(box=lines, show_header=bool(header), show_edge=False, pad_edge=False)
+    table = Table(
+        box=lines,
+        collapse_padding=bool(title),
+        show_header=bool(header),
+        show_edge=False,
+        pad_edge=False,
+    )
     for at, name in enumerate(header or [""] * len(rows[0])):
         style = "bold" if at == 0 and not header else None
         table.add_column(
@@ -70,10 +76,12 @@ def print_table(
         )
     for row in rows:
         table.add_row(*row)
-    width = None if sys.stdout.isatty() else 1000
+    width = None if sys.stdout.isatty() else 80 if title else 1000
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     with console.capture() as capture:
         if title:
             console.print(title, style="bold")
         console.print(table)
+        if title:
+            console.print()
     sys.stdout.writelines(line.rstrip() + "\n" for line in capture.get().splitlines())

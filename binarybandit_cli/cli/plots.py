@@ -10,6 +10,7 @@ from ..errors import BanditError, InputError
 from ..files import new_file
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from ..bench.suites import Timing
@@ -37,14 +38,30 @@ def picture(path: str | None, force: bool) -> Iterator["Figure | None"]:
         figure.savefig(file, format=kind)
 
 
+def panels(figure: "Figure", count: int, across: int = 3) -> list["Axes"]:
+    across = min(count, across)
+    down = -(-count // across)
+    figure.set_size_inches(max(3.7 * across, 9 if count > 1 else 6), 3.3 * down + 0.5)
+    return [figure.add_subplot(down, across, at + 1) for at in range(count)]
+
+
+def legend(figure: "Figure") -> None:
+    """One legend below the panels. Labels are passed on, so that one may start with '_'."""
+    drawn = [x for axes in figure.axes for x in (*axes.lines, *axes.patches)]
+    handles = {str(x.get_label()): x for x in drawn}
+    across = max(int(10 * figure.get_figwidth()) // (max(map(len, handles)) + 6), 1)
+    figure.legend(
+        handles.values(), handles, loc="outside lower center", ncols=across, frameon=False
+    )
+
+
 def draw_bench(figure: "Figure", results: Sequence["Timing"]) -> None:
-    figure.set_size_inches(11, 3.8)
-    panels = {
+    measures = {
         "Whole process (s)": lambda result: result.seconds,
         "Work, without start-up (s)": lambda result: result.work_seconds,
         "Peak memory (MB)": lambda result: result.peak_bytes / 1e6,
     }
-    for axes, (title, measure) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+    for axes, (title, measure) in zip(panels(figure, 3), measures.items(), strict=True):
         for case, program in dict.fromkeys(result[:2] for result in results):
             line = [x for x in results if x[:2] == (case, program) and measure(x) is not None]
             marks = "o-" if program == "bb" else "s--"
@@ -61,4 +78,4 @@ def draw_bench(figure: "Figure", results: Sequence["Timing"]) -> None:
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
         axes.locator_params("y", subs=(1, 2, 5))
-    figure.axes[0].legend(frameon=False)
+    legend(figure)

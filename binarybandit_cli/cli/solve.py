@@ -19,7 +19,7 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
 @click.option(
     "--T", "--horizon", "horizon", type=int, required=True, metavar="N", help="Number of subjects."
 )
-@options.priors
+@options.priors((1.0, 1.0))
 @options.file_option("--out", help="Store the action of every state in this HDF5 file.")
 @options.force
 @click.option(

@@ -11,10 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import kernel, step
-from ..vector import LANES, Vector, below, load, maximum, store
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from ..vector import LANES, Floats, Ints, Vector, below, columns_for, load, maximum, store
 
 ALL_LANES = (1 << LANES) - 1
 
@@ -49,11 +46,6 @@ N, S, FREE, LIMIT, CHANGES = range(5)
 @step
 def row_number(nD: int, sD: int) -> int:
     return nD * (nD + 1) // 2 + sD
-
-
-@step
-def columns_for(cells: int) -> int:
-    return (cells + LANES - 1) // LANES
 
 
 @step

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
-from ..vector import LANES
-from .band import Band, Floats, Ints, Model, N, S, columns_for, keep_row, mean_of_d, page_is_full
+from ..vector import LANES, Floats, Ints, columns_for
+from .band import Band, Model, N, S, keep_row, mean_of_d, page_is_full
 from .sweep import Scratch, place_of
 
 

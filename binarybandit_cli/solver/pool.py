@@ -2,22 +2,10 @@
 
 import threading
 from collections import defaultdict, deque
-from typing import Any
-
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from ..errors import BanditError
 from ..policy import DEPTH, WIDTH, Strip
-from ..vector import LANES
-from .band import columns_for
-
-
-def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """An array that starts on a cache line. Its pages cost nothing until they are written."""
-    spare = np.zeros(size + 64, dtype)
-    skip = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[skip : skip + size]
+from ..vector import LANES, aligned_zeros, columns_for
 
 
 class Pool:

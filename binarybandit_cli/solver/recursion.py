@@ -9,24 +9,12 @@ import numpy as np
 
 from ..model import Action
 from ..policy import DEPTH, Actions, Strip, strips_of
-from ..vector import LANES
+from ..vector import LANES, Floats, Ints, aligned_zeros
 from ..workers import Progress, Workers
-from .band import (
-    CHANGES,
-    FREE,
-    LIMIT,
-    Band,
-    Floats,
-    Ints,
-    Model,
-    N,
-    mirror_block,
-    page_is_full,
-    row_number,
-)
+from .band import CHANGES, FREE, LIMIT, Band, Model, N, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed
 from .plan import CUT, TIE, Plan
-from .pool import Pool, aligned_zeros
+from .pool import Pool
 from .signs import Record
 from .sweep import Scratch, changes_per_stack, new_scratch, sweep
 

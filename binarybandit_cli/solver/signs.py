@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ..jit import step
 from ..policy import DEPTH, EITHER, MAJOR, MINOR
-from ..vector import LANES, Vector, below, trailing_zeros
-from .band import CHANGES, Ints, Model
+from ..vector import LANES, Ints, Vector, below, trailing_zeros
+from .band import CHANGES, Model
 
 
 class Stack(NamedTuple):

@@ -16,25 +16,34 @@ import numpy as np
 
 from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
-from ..vector import LANES, Vector, load, maximum, prefetch, shift, store
+from ..vector import (
+    LANES,
+    Floats,
+    Ints,
+    Vector,
+    aligned_zeros,
+    columns_for,
+    load,
+    maximum,
+    mix,
+    prefetch,
+    shift,
+    store,
+)
 from .band import (
     CHANGES,
     FREE,
     Band,
-    Floats,
-    Ints,
     Model,
     N,
     S,
     closed_form,
-    columns_for,
     keep_row,
     lanes_over,
     mean_of_d,
     page_is_full,
     window_of,
 )
-from .pool import aligned_zeros
 from .signs import Record, Signs, Stack, new_signs, note_signs, record_levels, record_row
 
 LEVELS = DEPTH + 1
@@ -79,11 +88,6 @@ def place_of(scratch: Scratch, slot: int, nC: int, j: int) -> int:
     A stack's window is contiguous, and each row takes the place of the one with the same nC.
     """
     return slot * scratch.stride + LEVELS * j + nC
-
-
-@step
-def mix(failure: Vector, success: Vector, p: Vector) -> Vector:
-    return failure + p * (success - failure)
 
 
 @step

@@ -1,0 +1,116 @@
+"""bb evaluate"""
+
+from typing import Any
+
+import click
+
+from . import options
+
+OF_A_LAW = "horizon", "theta", "drift", "prior_c", "prior_d", "threads"
+
+
+def list_designs(style: str) -> None:
+    from ..designs.catalogue import CATALOGUE, COMMON
+    from .output import emit, print_table
+
+    def usage(parameters: dict[str, Any]) -> str:
+        shown = {
+            key: f"{x.default:g}"
+            if x.default is not None and x.default >= x.low
+            else key[0].upper()
+            for key, x in parameters.items()
+        }
+        return ",".join(f"{key}={value}" for key, value in shown.items())
+
+    records = [
+        {"design": name, "parameters": usage(entry.parameters), "summary": entry.summary}
+        for name, entry in CATALOGUE.items()
+    ]
+    if style != "table":
+        emit(records, style)
+        return
+    print_table(
+        [[x["design"], f"{x['summary']}\n  {x['parameters']}".strip()] for x in records], left=2
+    )
+    click.echo(f"\nEvery design also takes {usage(COMMON)}. Write one as name:key=value,key=value.")
+
+
+@click.command()
+@click.argument("files", metavar="[DESIGN]...", nargs=-1, type=click.Path(readable=False))
+@click.option(
+    "--design",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help="A named design, or FILE.py:NAME for your own rule. Repeats.",
+)
+@click.option(
+    "--T",
+    "--horizon",
+    "horizon",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Number of subjects. Repeats.",
+)
+@click.option(
+    "--theta",
+    type=float,
+    nargs=2,
+    multiple=True,
+    metavar="C D",
+    help="True success rates. Repeats.  [default: average over the priors]",
+)
+@click.option("--null", type=float, metavar="STEP", help="Equal rates from 0 to 1.")
+@click.option("--grid", type=float, metavar="STEP", help="Every pair of rates from 0 to 1.")
+@click.option(
+    "--drift", type=float, default=0.0, metavar="X", help="Both rates rise by X over the trial."
+)
+@click.option("--tests", is_flag=True, help="Add the rejection rates of three tests.")
+@click.option(
+    "--alpha", type=float, default=0.05, metavar="A", help="Their level.  [default: 0.05]"
+)
+@options.priors(None)
+@click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
+@options.plot
+@options.computing
+@options.common
+def evaluate(
+    files: tuple[str, ...],
+    names: tuple[str, ...],
+    listing: bool,
+    plot: str | None,
+    force: bool,
+    progress: bool | None,
+    style: str,
+    **settings: Any,
+) -> None:
+    """Find a design's exact successes, regret, bias and power.
+
+    \b
+    Example:
+      bb evaluate design.h5 --theta 0.3 0.5
+      bb evaluate --T 240 --design optimal --design ucb:alpha=0.18 --null 0.1 --tests
+    """
+    from pathlib import Path
+
+    from .. import evaluating
+    from .evaluation_plots import draw_evaluations
+    from .evaluation_tables import print_evaluations
+    from .output import emit
+    from .plots import picture
+    from .progress import working
+
+    if listing:
+        list_designs(style)
+        return
+    designs = list(dict.fromkeys([*map(Path, files), *names]))
+    with picture(plot, force) as figure, working("Evaluating", progress) as report:
+        results = evaluating.evaluate(designs, **settings, progress=report)
+        if figure:
+            laws = evaluating.final_laws(designs, **{x: settings[x] for x in OF_A_LAW})
+            draw_evaluations(figure, results, settings["grid"] is not None, laws)
+    if style == "table":
+        print_evaluations(results, settings["theta"])
+    else:
+        emit([vars(result) for result in results], style)

@@ -1,0 +1,1 @@
+"""Allocation rules, each written once for any number of arms."""

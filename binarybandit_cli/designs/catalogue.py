@@ -1,0 +1,146 @@
+"""The named designs, their parameters, and how `name:key=value,key=value` is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..model import MAX_HORIZON, MAX_REWARD, real, whole
+from . import rules
+from .indices import MAX_DISCOUNT
+
+
+class Parameter(NamedTuple):
+    default: float | None  # None if it must be given
+    low: float
+    high: float  # if this is an int, the parameter is a whole number
+
+
+class Cost(Enum):
+    """How long a rule's scores are worth remembering."""
+
+    CHEAP = auto()
+    BY_LAYER = auto()  # dear, and they depend on t
+    ONCE = auto()  # dear, but they do not
+
+
+@dataclass(frozen=True)
+class Entry:
+    summary: str
+    score: Callable[[rules.Arm, rules.Others, rules.Trial], float] | None = None
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    weights: bool = False  # pull in proportion to the scores, rather than the largest
+    coupled: bool = False  # the score reads `others`
+    cost: Cost = Cost.CHEAP
+    max_horizon: int = MAX_HORIZON
+
+
+COMMON = {"burn-in": Parameter(0, 0, MAX_HORIZON), "clip": Parameter(0, 0, 0.5)}
+
+CATALOGUE = {
+    "optimal": Entry(
+        "The Bayes-optimal design, as bb solve finds it",
+        parameters={
+            "after": Parameter(0, 0, MAX_REWARD),
+            "randomize": Parameter(1, 0.5, 1.0),
+            "min-per-arm": Parameter(0, 0, MAX_HORIZON),
+        },
+    ),
+    "equal": Entry("Every arm equally likely", rules.equal),
+    "alternate": Entry("The arm with the fewest subjects", rules.alternate),
+    "myopic": Entry("The highest posterior mean", rules.myopic),
+    "follow-the-leader": Entry("The highest observed success rate", rules.follow_the_leader),
+    "epsilon-greedy": Entry(
+        "Any arm with probability epsilon, else the leader",
+        rules.follow_the_leader,
+        {"epsilon": Parameter(0.1, 0, 1.0)},
+    ),
+    "least-failures": Entry(
+        "Fewest failures, then most successes", rules.least_failures, coupled=True
+    ),
+    "most-successes": Entry("The most successes", rules.most_successes),
+    "greatest-difference": Entry("The most successes less failures", rules.greatest_difference),
+    "knowledge-gradient": Entry(
+        "The best if only one more outcome could be learnt", rules.knowledge_gradient, coupled=True
+    ),
+    "ucb": Entry(
+        "The highest upper confidence bound; give alpha or delta",
+        rules.ucb,
+        {"alpha": Parameter(2, 0, 1e6), "delta": Parameter(0, 1e-300, 1.0)},
+    ),
+    "kl-ucb": Entry("The highest Kullback-Leibler confidence bound", rules.kl_ucb),
+    "gittins": Entry(
+        "The highest Gittins index",
+        rules.gittins,
+        {"discount": Parameter(0.99, 0, MAX_DISCOUNT)},
+        cost=Cost.ONCE,
+    ),
+    "whittle": Entry(
+        "The highest finite-horizon Whittle index",
+        rules.whittle,
+        cost=Cost.BY_LAYER,
+        max_horizon=1000,
+    ),
+    "etc": Entry(
+        "Explore each arm m times, then commit",
+        rules.explore_then_commit,
+        {"m": Parameter(None, 1, MAX_HORIZON)},
+    ),
+    # Below this power, probabilities too small for a double would still count.
+    "thompson": Entry(
+        "In proportion to P(best) to a power", parameters={"power": Parameter(1, 0.05, 100.0)}
+    ),
+    "play-the-winner": Entry(
+        "An urn that starts with so many balls for each arm",
+        rules.play_the_winner,
+        {"balls": Parameter(1, 0, 1e9)},
+        weights=True,
+        coupled=True,
+    ),
+    "biased-coin": Entry(
+        "Steers the shares towards the root of the means",
+        rules.biased_coin,
+        {"gamma": Parameter(2, 0, 16.0)},
+        weights=True,
+    ),
+}
+
+
+class Named(NamedTuple):
+    name: str
+    settings: dict[str, float]  # every parameter, the entry's own first
+
+
+def _number(what: str, text: str, parameter: Parameter) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        raise InputError(f"{what} must be a number, not {text!r}.") from None
+    if isinstance(parameter.high, int):
+        return whole(
+            what, int(value) if value.is_integer() else value, int(parameter.low), parameter.high
+        )
+    return real(what, value, parameter.low, parameter.high)
+
+
+def parse_design(spec: str) -> Named:
+    name, _, rest = (part.strip() for part in spec.lower().partition(":"))
+    if name not in CATALOGUE:
+        raise InputError(
+            f"There is no design or file called '{spec}'. The designs are {', '.join(CATALOGUE)}."
+        )
+    parameters, given = CATALOGUE[name].parameters | COMMON, {}
+    for pair in filter(str.strip, rest.split(",")):
+        key, _, text = (part.strip() for part in pair.partition("="))
+        if key not in parameters:
+            raise InputError(f"{name} has no parameter '{key}'. It takes {', '.join(parameters)}.")
+        if key in given or {key, *given} >= {"alpha", "delta"}:
+            raise InputError(f"'{spec}' sets {key} twice, or along with its alternative.")
+        given[key] = _number(f"The parameter {key} of {name}", text, parameters[key])
+    settings = {}
+    for key, parameter in parameters.items():
+        if (value := given.get(key, parameter.default)) is None:
+            raise InputError(f"{name} needs a value for {key}, as in {name}:{key}=10.")
+        settings[key] = value
+    return Named(name, settings)

@@ -1,0 +1,233 @@
+"""The chance of C along a row of two-arm states, for a design of any kind.
+
+A row fixes nC, nD and sD. `prepare_block` does what the rows of one (nC, nD) share.
+"""
+
+from collections.abc import Callable
+from math import isnan, log
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import step
+from ..model import Prior
+from ..policy import EITHER, MAJOR
+from ..store.expand import Layers, action_at
+from ..vector import (
+    LANES,
+    Floats,
+    Ints,
+    Vector,
+    aligned_zeros,
+    load,
+    maximum,
+    minimum,
+    one_if_below,
+    store,
+)
+from .catalogue import CATALOGUE
+from .indices import new_work
+from .rules import TIE, Arm, Others, Trial, mean
+from .thompson import thompson_row
+
+SCORED, THOMPSON, STORED, GIVEN = range(4)
+
+SCORES = list(dict.fromkeys(entry.score for entry in CATALOGUE.values() if entry.score))
+
+
+class Chooser(NamedTuple):
+    """A design, as kernels take it. Arrays that its kind does not use are empty."""
+
+    kind: int
+    horizon: int
+    priors: tuple[Prior, Prior]
+    burn_in: int
+    clip: float
+    epsilon: float  # the chance of tossing a coin instead
+    score: int  # its place in SCORES
+    settings: tuple[float, float]
+    weights: bool
+    coupled: bool
+    memo: (
+        Floats  # dear scores by arm (one for both, if their priors agree), n and s; NaN if unknown
+    )
+    tables: Floats  # Thompson's
+    layers: Layers
+
+
+class Rows(NamedTuple):
+    """One thread's scratch, by number of successes."""
+
+    chance: Floats  # of C. For a GIVEN design, the caller fills it before `fill_chances`
+    score_c: Floats
+    score_d: Floats
+    rival: Floats  # D's score along the row, if it depends on sC
+    irregular: Ints  # a count, then the stored rows of the block that have lists
+    work: Floats
+
+
+def new_rows(horizon: int, pulls: int) -> Rows:
+    chance, score_c, score_d, rival = (aligned_zeros(horizon + 2 * LANES) for _ in range(4))
+    return Rows(chance, score_c, score_d, rival, np.zeros(horizon + 2, np.int64), new_work(pulls))
+
+
+@step
+def arm_of(chooser: Chooser, number: int, n: int, s: int) -> Arm:
+    a, b = chooser.priors[0] if number == 0 else chooser.priors[1]
+    return Arm(number, a, b, float(s), float(n - s), float(n))
+
+
+@step
+def moved(arm: Arm, by: float) -> Arm:
+    return Arm(arm.number, arm.a, arm.b, arm.s + by, arm.f - by, arm.n)
+
+
+def _scorer(codes: range) -> Callable[..., None]:
+    """Compile each rule into a loop of its own, found by bisecting for its place in SCORES.
+
+    Numba cannot cache a kernel that takes the rule as an argument.
+    """
+    half = len(codes) // 2
+    if half:
+        early, late, middle = _scorer(codes[:half]), _scorer(codes[half:]), codes[half]
+
+        def choose(code: int, arms: tuple[Arm, Arm], own: float, trial: Trial, out: Floats) -> None:
+            if code < middle:
+                early(code, arms, own, trial, out)
+            else:
+                late(code, arms, own, trial, out)
+
+        return step(choose)
+    score = step(SCORES[codes[0]])
+
+    def along(code: int, arms: tuple[Arm, Arm], own: float, trial: Trial, out: Floats) -> None:
+        """Score an arm as it (own = 1) or its rival (own = 0) has 0, 1, ... more successes."""
+        for i in range(len(out)):
+            arm, rival = moved(arms[0], own * i), moved(arms[1], (1 - own) * i)
+            out[i] = score(arm, Others(mean(rival), rival.b + rival.f, rival.f), trial)
+
+    along.__qualname__ += f"_{score.__name__}"  # cached code is linked by name
+    return step(along, inline=False)
+
+
+score_along = _scorer(range(len(SCORES)))
+
+
+@step
+def trial_of(chooser: Chooser, rows: Rows, t: int) -> Trial:
+    return Trial(t, log(t + 1), chooser.horizon, 2, chooser.settings, rows.work)
+
+
+@step
+def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -> None:
+    """Score an arm with from arm.s up to `stop` successes."""
+    start = int(arm.s)
+    if not chooser.memo.size:
+        score_along(chooser.score, (arm, arm), 1.0, trial, out[start:stop])
+        return
+    memo = chooser.memo[arm.number % len(chooser.memo), int(arm.n)]
+    for s in range(start, stop):
+        if isnan(memo[s]):  # two threads may both find it, and they will agree
+            score_along(chooser.score, (moved(arm, s - start), arm), 1.0, trial, memo[s : s + 1])
+        out[s] = memo[s]
+
+
+@step
+def block_in(layers: Layers, nC: int, nD: int) -> tuple[int, int, int]:
+    return int(nD > nC) % len(layers.switch), layers.top - nC - nD, min(nC, nD)
+
+
+@step
+def prepare_block(
+    chooser: Chooser,
+    rows: Rows,
+    nC: int,
+    nD: int,
+    range_c: tuple[int, int],
+    range_d: tuple[int, int],
+) -> None:
+    if min(nC, nD) < chooser.burn_in:
+        return
+    if chooser.kind == SCORED and not chooser.coupled:
+        trial = trial_of(chooser, rows, nC + nD)
+        tabulate(chooser, arm_of(chooser, 0, nC, range_c[0]), trial, rows.score_c, range_c[1])
+        tabulate(chooser, arm_of(chooser, 1, nD, range_d[0]), trial, rows.score_d, range_d[1])
+    elif chooser.kind == STORED:
+        # The major arm wins once its successes reach the switch point, so those serve as scores.
+        major, minor = (rows.score_c, rows.score_d) if nC >= nD else (rows.score_d, rows.score_c)
+        along, across = (range_c, range_d) if nC >= nD else (range_d, range_c)
+        switch, count = chooser.layers.switch[block_in(chooser.layers, nC, nD)], 0
+        for s in range(along[0], along[1]):
+            major[np.uint64(s)] = s + 0.5
+        for s in range(across[0], across[1]):
+            minor[np.uint64(s)] = switch[np.uint64(s)]
+            if switch[np.uint64(s)] < 0:
+                count += 1
+                rows.irregular[count] = s
+        rows.irregular[0] = count
+
+
+@step
+def tempered(chooser: Chooser, chance: Vector) -> Vector:
+    mixed = chooser.epsilon / 2 + (1 - chooser.epsilon) * chance
+    return minimum(maximum(mixed, chooser.clip), 1 - chooser.clip)
+
+
+@step
+def share_of(chooser: Chooser, c: Vector, d: Vector) -> Vector:
+    if chooser.weights:
+        return (c + 1e-300) / (c + d + 2e-300)  # so that 0 against 0 is even
+    return 0.5 * (one_if_below(TIE, c - d) + one_if_below(-TIE, c - d))
+
+
+@step
+def stored_chance(chooser: Chooser, switch: int, cell: int, c_is_major: bool) -> float:
+    action = action_at(chooser.layers, switch, cell)
+    chance = 0.5 if action == EITHER else 1.0 * ((action == MAJOR) == c_is_major)
+    mixed = chooser.epsilon / 2 + (1 - chooser.epsilon) * chance
+    return min(max(mixed, chooser.clip), 1 - chooser.clip)
+
+
+@step
+def mend_irregular(
+    chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int
+) -> None:
+    switch = chooser.layers.switch[block_in(chooser.layers, nC, nD)]
+    if nC < nD:
+        for at in range(1, rows.irregular[0] + 1):
+            sC = rows.irregular[at]
+            if start <= sC < stop:
+                rows.chance[sC] = stored_chance(chooser, switch[sC], sD, False)
+    elif switch[sD] < 0:
+        for sC in range(start, stop):
+            rows.chance[sC] = stored_chance(chooser, switch[sD], sC, True)
+
+
+@step
+def fill_chances(chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, lo: int, hi: int) -> None:
+    """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite."""
+    start, stop = lo * LANES, min(hi * LANES, nC + 1)
+    arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
+    if min(nC, nD) < chooser.burn_in:
+        rows.chance[start:stop] = 0.5 if nC == nD else 1.0 * (nC < nD)
+    elif chooser.kind == THOMPSON or chooser.kind == GIVEN:
+        if chooser.kind == THOMPSON:
+            power = chooser.settings[0]
+            thompson_row(chooser.tables, arm_c, arm_d, stop, power, rows.chance, rows.rival)
+        for j in range(lo, hi):
+            store(rows.chance, j, tempered(chooser, load(rows.chance, j)))
+    elif chooser.coupled:
+        trial = trial_of(chooser, rows, nC + nD)
+        score_along(chooser.score, (arm_c, arm_d), 1.0, trial, rows.score_c[start:stop])
+        score_along(chooser.score, (arm_d, arm_c), 0.0, trial, rows.rival[start:stop])
+        for j in range(lo, hi):
+            chance = share_of(chooser, load(rows.score_c, j), load(rows.rival, j))
+            store(rows.chance, j, tempered(chooser, chance))
+    else:
+        score_d = rows.score_d[np.uint64(sD)]
+        for j in range(lo, hi):
+            store(
+                rows.chance, j, tempered(chooser, share_of(chooser, load(rows.score_c, j), score_d))
+            )
+        if chooser.kind == STORED and rows.irregular[0]:
+            mend_irregular(chooser, rows, nC, nD, sD, start, stop)

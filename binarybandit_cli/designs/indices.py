@@ -1,0 +1,111 @@
+"""Indices that take iteration: Gittins's, Whittle's and the Kullback-Leibler bound."""
+
+from math import ceil, exp, expm1, log, log1p, sqrt
+
+import numpy as np
+
+from ..jit import step
+from ..vector import (
+    LANES,
+    Floats,
+    aligned_zeros,
+    below,
+    columns_for,
+    load,
+    mix,
+    one_if_below,
+    shift,
+    store,
+)
+
+MAX_DISCOUNT = 0.999
+
+
+def new_work(pulls: int) -> Floats:
+    """Scratch for `calibrate`: counts, then a value and a number of pulls for each."""
+    size = LANES * (columns_for(pulls) + 2)
+    work = aligned_zeros(3 * size).reshape(3, size)
+    work[0] = np.arange(size)
+    return work
+
+
+@step
+def lookahead(discount: float) -> int:
+    """The pulls after which learning adds under 1e-7 to a Gittins index."""
+    return ceil(10 / (1 - discount))
+
+
+@step
+def _gain(
+    a: float, b: float, discount: float, pulls: int, annuity: float, rate: float, work: Floats
+) -> float:
+    """What each pull gains over a known rate, on average, if one pulls once and stops optimally.
+
+    The last of the pulls counts `annuity` times. An arm whose mean is 3.5 / sqrt(a + b) over the
+    rate falls below it with probability under exp(-24), so it is taken never to stop.
+    """
+    counts, value, time = work[0], work[1], work[2]
+    lo = 0
+    for depth in range(pulls - 1, 0, -1):
+        weight = a + b + depth
+        hi = columns_for(int(min(max(rate * weight + 3.5 * sqrt(weight) - a, 0), depth)) + 1)
+        lo = max(min(lo, hi) - 1, 0)
+        for j in range(lo, hi):
+            p = (a + load(counts, j)) * (1 / weight)
+            if depth == pulls - 1:
+                gain, used = annuity * (p - rate), 0 * p + annuity
+            else:
+                here, spent = load(value, j), load(time, j)
+                gain = p - rate + discount * mix(here, shift(here, load(value, j + 1)), p)
+                used = 1 + discount * mix(spent, shift(spent, load(time, j + 1)), p)
+            going = one_if_below(0.0, gain)
+            store(value, j, going * gain)
+            store(time, j, going * used)
+        store(value, hi, annuity * ((a + load(counts, hi)) * (1 / weight) - rate))
+        store(time, hi, 0 * load(counts, hi) + annuity)
+        annuity = 1 + discount * annuity
+        while lo < hi and not below(0.0, load(value, lo)):
+            lo += 1
+    mean = a / (a + b)
+    total = mean - rate + discount * mix(value[0], value[1], mean)
+    return float(total / (1 + discount * mix(time[0], time[1], mean)))
+
+
+@step
+def calibrate(
+    a: float, b: float, discount: float, pulls: int, annuity: float, work: Floats
+) -> float:
+    """The known rate that is worth as much as a Beta(a, b) arm, by Newton's method."""
+    mean = a / (a + b)
+    if pulls == 1:
+        return mean
+    patience = min(pulls, annuity if discount < 1 else pulls) / (a + b)
+    bonus = 0.38 * log1p(2 * patience) ** 0.8 * sqrt(mean * (1 - mean) / (a + b + 1))
+    rate = mean + min(bonus, 0.9 * (1 - mean))
+    for _ in range(100):
+        gain = _gain(a, b, discount, pulls, annuity, rate, work)
+        rate += gain
+        if abs(gain) < 1e-10:
+            break
+    return rate
+
+
+@step
+def kl_bound(p: float, limit: float) -> float:
+    """The largest q with KL(p, q) <= limit, by Newton's method in y = -ln(1 - q)."""
+    if p == 0 or p == 1:
+        return max(p, -expm1(-limit))
+    offset = p * log(p) + (1 - p) * log1p(-p) - limit
+    q = p + sqrt(2 * p * (1 - p) * limit) + 2 / 3 * (1 - 2 * p) * limit
+    if p < q < 1:
+        y = -log1p(-q)
+    else:
+        y = -offset / (1 - p)
+        q = -expm1(-y)
+    for _ in range(100):
+        change = (offset - p * log(q) + (1 - p) * y) * q / (q - p)
+        y -= change
+        q = 1 - exp(-y)
+        if abs(change) < 1e-7 * (q - p):
+            break
+    return q

@@ -1,0 +1,115 @@
+"""The named rules. Each scores one arm; docs/designs.md says how scores become an allocation."""
+
+from math import log, sqrt
+from typing import NamedTuple
+
+from ..jit import step
+from ..vector import Floats
+from .indices import calibrate, kl_bound, lookahead
+
+TIE = 1e-12
+FIRST = 1e300  # the score of an arm that must come first: infinite, but it can tie
+
+
+class Arm(NamedTuple):
+    number: int  # from 0
+    a: float  # the prior
+    b: float
+    s: float
+    f: float
+    n: float  # subjects allocated
+
+
+class Others(NamedTuple):
+    """What a coupled rule may know of the other arms."""
+
+    best_mean: float
+    least_failures: float  # b + f
+    failures: float  # in all
+
+
+class Trial(NamedTuple):
+    t: int
+    log_t: float  # ln(t + 1)
+    horizon: int
+    arms: int
+    settings: tuple[float, float]  # the rule's parameters, in the catalogue's order
+    work: Floats
+
+
+@step
+def mean(arm: Arm) -> float:
+    return (arm.a + arm.s) / (arm.a + arm.b + arm.s + arm.f)
+
+
+def equal(arm: Arm, others: Others, trial: Trial) -> float:
+    return 0.0
+
+
+def alternate(arm: Arm, others: Others, trial: Trial) -> float:
+    return -arm.n
+
+
+def myopic(arm: Arm, others: Others, trial: Trial) -> float:
+    return mean(arm)
+
+
+def follow_the_leader(arm: Arm, others: Others, trial: Trial) -> float:
+    return arm.s / arm.n if arm.n else FIRST
+
+
+def least_failures(arm: Arm, others: Others, trial: Trial) -> float:
+    return arm.a + arm.s if arm.b + arm.f - others.least_failures <= TIE else -1.0
+
+
+def most_successes(arm: Arm, others: Others, trial: Trial) -> float:
+    return arm.a + arm.s
+
+
+def greatest_difference(arm: Arm, others: Others, trial: Trial) -> float:
+    return (arm.a - arm.b) + (arm.s - arm.f)
+
+
+def knowledge_gradient(arm: Arm, others: Others, trial: Trial) -> float:
+    """The index less (T - t - 1) times the best mean, which all arms share: ties stay exact."""
+    p, rival, weight = mean(arm), others.best_mean, arm.a + arm.b + arm.s + arm.f
+    falls_behind = (1 - p) * max(rival - p + p / (weight + 1), 0.0)
+    overtakes = p * max(p + (1 - p) / (weight + 1) - rival, 0.0)
+    return p + (trial.horizon - trial.t - 1) * (falls_behind if p >= rival else overtakes)
+
+
+def ucb(arm: Arm, others: Others, trial: Trial) -> float:
+    alpha, delta = trial.settings
+    spread = -2 * log(delta) if delta else alpha * trial.log_t
+    return arm.s / arm.n + sqrt(spread / arm.n) if arm.n else FIRST
+
+
+def kl_ucb(arm: Arm, others: Others, trial: Trial) -> float:
+    return kl_bound(arm.s / arm.n, trial.log_t / arm.n) if arm.n else FIRST
+
+
+def gittins(arm: Arm, others: Others, trial: Trial) -> float:
+    discount = trial.settings[0]
+    pulls, annuity = lookahead(discount), 1 / (1 - discount)
+    return calibrate(arm.a + arm.s, arm.b + arm.f, discount, pulls, annuity, trial.work)
+
+
+def whittle(arm: Arm, others: Others, trial: Trial) -> float:
+    return calibrate(arm.a + arm.s, arm.b + arm.f, 1.0, trial.horizon - trial.t, 1.0, trial.work)
+
+
+def explore_then_commit(arm: Arm, others: Others, trial: Trial) -> float:
+    exploring = trial.arms * trial.settings[0]
+    if trial.t < exploring:
+        return 1.0 if arm.number == trial.t % trial.arms else 0.0
+    return arm.s if trial.t == exploring else arm.n
+
+
+def play_the_winner(arm: Arm, others: Others, trial: Trial) -> float:
+    return trial.settings[0] + arm.s + others.failures
+
+
+def biased_coin(arm: Arm, others: Others, trial: Trial) -> float:
+    """y (y / x)^gamma, less the factors that both arms share."""
+    gamma = trial.settings[0]
+    return float(mean(arm) ** ((1 + gamma) / 2) / arm.n**gamma) if arm.n else FIRST

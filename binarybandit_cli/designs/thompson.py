@@ -1,0 +1,116 @@
+"""The probability that arm C is the better, with a small relative error in both tails.
+
+For X ~ Beta(a, b) and Y ~ Beta(c, d), let w = B(a + c, b + d) / (B(a, b) B(c, d)). Adding 1 to a or
+d raises P(X > Y) by w / a or w / d, and adding 1 to b or c lowers it by w / b or w / c. So either
+tail is a sum of positive terms, for any real parameters.
+"""
+
+from math import exp, log, sqrt
+
+import numpy as np
+from scipy.special import betaln
+
+from ..jit import kernel, step
+from ..model import Prior
+from ..vector import Floats
+from .rules import Arm
+
+MAX_PRIOR = 1e6  # the sums have about sqrt(a + b) terms
+
+
+@step
+def _tail(a: float, b: float, c: float, d: float, w: float) -> float:
+    """P(X > Y): all that it loses as X is given failures and Y successes without end."""
+    total = 0.0
+    while True:
+        n = a + b + c + d
+        shared = 1 / (b * c * n * (n + 1))
+        by_b = (b + d) * (a + b)
+        term = w * (shared * (n + 1) * (c * n + by_b))
+        w *= shared * by_b * (a + c) * (c + d)
+        total, b, c = total + term, b + 1, c + 1
+        if term <= 1e-16 * total:
+            return total
+
+
+@kernel
+def _both_tails(a: float, b: float, c: float, d: float, w: float) -> float:
+    return _tail(a, b, c, d, w) + _tail(c, d, a, b, w)
+
+
+def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> Floats:
+    """The nine log-gamma terms of ln w, by the counts that each depends on."""
+    (a, b), (c, d) = prior_c, prior_d
+    starts = np.array([a + c, b + d, a + b, c + d, a + b + c + d, a, b, c, d], np.longdouble)
+    tables = np.zeros((9, horizon + 1))
+    tables[:, 1:] = np.log(starts[:, None] + np.arange(horizon)).cumsum(axis=1)
+    log_w = betaln(a + c, b + d) - betaln(a, b) - betaln(c, d)
+    if log_w > -600:  # large priors leave it inexact, but the two tails must add up to 1
+        log_w -= log(_both_tails(a, b, c, d, exp(log_w)))
+    tables[0] += log_w
+    return tables
+
+
+@step
+def _w(tables: Floats, sC: int, fC: int, sD: int, fD: int) -> float:
+    over = tables[0, sC + sD] + tables[1, fC + fD] + tables[2, sC + fC] + tables[3, sD + fD]
+    under = tables[4, sC + fC + sD + fD] + tables[5, sC] + tables[6, fC] + tables[7, sD]
+    return exp(over - under - tables[8, fD])
+
+
+@step
+def _lean(behind: float, ahead: float, power: float) -> float:
+    """The share of the arm with probability `behind`, once both are raised to a power."""
+    if power == 0.5:
+        return sqrt(behind) / (sqrt(behind) + sqrt(ahead))
+    return float(1 / (1 + (ahead / behind) ** power))
+
+
+@step
+def thompson_row(
+    tables: Floats, arm_c: Arm, arm_d: Arm, stop: int, power: float, out: Floats, steps: Floats
+) -> None:
+    """The chance of C for sC from arm_c.s up to `stop`, with nC fixed."""
+    lo, nC, sD, fD = int(arm_c.s), int(arm_c.s + arm_c.f), int(arm_d.s), int(arm_d.f)
+    a, b, c, d = (
+        arm_c.a,
+        arm_c.b + nC,
+        arm_d.a + sD,
+        arm_d.b + fD,
+    )  # at sC, C is Beta(a + sC, b - sC)
+    even = c / (c + d) * (a + b) - a
+    middle = int(min(max(even + 1, lo), stop))  # from here on, C has the larger mean
+
+    # steps[i] is the rise from sC = i to i + 1. They fall away from the middle, so start there.
+    peak = min(max(middle - 1, lo), stop - 2)
+    if peak >= lo:
+        first = (
+            _w(tables, peak, nC - peak - 1, sD, fD) * (a + b - 1) / ((a + peak) * (b - peak - 1))
+        )
+        steps[peak] = rise = first
+        for i in range(peak + 1, stop - 1):
+            rise *= (a + c + i - 1) * (b - i) / ((a + i) * (b + d - i - 1))
+            steps[np.uint64(i)] = rise
+        rise = first
+        for i in range(peak, lo, -1):
+            rise *= (a + i) * (b + d - i - 1) / ((a + c + i - 1) * (b - i))
+            steps[np.uint64(i - 1)] = rise
+
+    # Each side of the middle sums its own tail. With power 1, one tail is precise enough for both.
+    end = stop if power == 1 and middle - lo > stop - middle else lo if power == 1 else middle
+    if end > lo:
+        chance = _tail(a + lo, b - lo, c, d, _w(tables, lo, nC - lo, sD, fD))
+        for i in range(lo, end):
+            out[np.uint64(i)] = chance
+            chance += steps[np.uint64(i)]
+    if end < stop:
+        last = stop - 1
+        chance = _tail(c, d, a + last, b - last, _w(tables, last, nC - last, sD, fD))
+        for i in range(last, end - 1, -1):
+            out[np.uint64(i)] = chance
+            chance += steps[np.uint64(max(i - 1, 0))]
+    if power != 1:
+        for i in range(lo, stop):
+            out[np.uint64(i)] = _lean(out[np.uint64(i)], max(1 - out[np.uint64(i)], 0.0), power)
+    for i in range(end, stop):
+        out[np.uint64(i)] = 1 - out[np.uint64(i)]

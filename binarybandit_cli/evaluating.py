@@ -1,0 +1,240 @@
+"""Evaluate designs exactly: decide which forward passes the cases need, and run them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from .beta import expected_maximum
+from .designs.sources import DesignLike, Source, gather_sources
+from .errors import InputError
+from .evaluation.forward import Nature
+from .evaluation.hypothesis import Thresholds, thresholds_for
+from .evaluation.law import ForwardPass, Law, at_theta, for_reweighting, over_priors, require_room
+from .evaluation.measures import Evaluation, Points, measure
+from .model import checked_prior, items, real
+from .vector import Floats
+from .workers import Progress, Workers, between, shares_of, unwatched
+
+Pair = tuple[float, float]
+
+FINEST_GRID, FINEST_NULL = 0.002, 0.001
+NEED_THETA = (
+    "share_best",
+    "prob_wrong_imbalance",
+    "bias",
+    "rmse",
+    "bias_c",
+    "se_c",
+    "bias_d",
+    "se_d",
+)
+
+
+def evaluate(
+    design: DesignLike | Sequence[DesignLike],
+    horizon: int | Sequence[int] | None = None,
+    *,
+    theta: Pair | Sequence[Pair] | None = None,
+    grid: float | None = None,
+    null: float | None = None,
+    drift: float = 0.0,
+    prior_c: Pair | None = None,
+    prior_d: Pair | None = None,
+    tests: bool = False,
+    alpha: float = 0.05,
+    threads: int | None = None,
+    progress: Progress = unwatched,
+) -> list[Evaluation]:
+    """The operating characteristics of each design, at each horizon and theta.
+
+    Args:
+        design: A design file, a name such as "ucb:alpha=0.18", "FILE.py:NAME", or a function
+            f(sC, fC, sD, fD, horizon) on NumPy arrays that returns the probability of C.
+        horizon: The number of subjects. A stored design brings its own, and its priors.
+        theta: The arms' true success rates. With no theta at all, results average over the priors.
+        grid, null: The step of a grid of theta over the unit square, or over its diagonal.
+        drift: Both rates rise by this much, evenly, from the first subject to the last.
+        tests: Add the rejection rates of three tests at the level `alpha`.
+    """
+    level = real("alpha", alpha, 1e-9, 0.999) if tests else None
+    cases = Cases(points_of(theta, grid, null, drift), drift, level)
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(threads))
+        sources = _sources(design, horizon, prior_c, prior_d, stack)
+        for source in sources:
+            require_room(source, cases.first_nature(source))
+        results: list[Evaluation] = []
+        stages = shares_of(progress, [source.problem.horizon**3.5 for source in sources])
+        for source, stage in zip(sources, stages, strict=True):
+            with source.solved(workers.threads) as ready:
+                results += cases.evaluate(ready, workers, stage)
+    return results
+
+
+def final_laws(
+    design: DesignLike | Sequence[DesignLike],
+    horizon: int | Sequence[int] | None = None,
+    *,
+    theta: Pair | Sequence[Pair] | None = None,
+    drift: float = 0.0,
+    prior_c: Pair | None = None,
+    prior_d: Pair | None = None,
+    threads: int | None = None,
+) -> Iterator[Law]:
+    """The law of the final state for each row that `evaluate` would give, one at a time."""
+    cases = Cases(points_of(theta, None, None, drift), drift, None)
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(threads))
+        for source in _sources(design, horizon, prior_c, prior_d, stack):
+            natures = [at_theta(source.problem.horizon, pair, drift) for pair in cases.thetas]
+            with source.solved(workers.threads) as ready:
+                for nature in natures or [cases.first_nature(source)]:
+                    require_room(ready, nature)
+                    yield ForwardPass(ready, nature, workers).run(unwatched)
+
+
+def _listed(values: Any, depth: int = 0) -> list[Any]:
+    """None, one value or several, as a list. A value is itself a sequence if `depth` is 1."""
+    if values is None:
+        return []
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        return [values]
+    return [values] if depth and len(values) and np.isscalar(values[0]) else list(values)
+
+
+def _sources(
+    design: Any, horizon: Any, prior_c: Any, prior_d: Any, stack: ExitStack
+) -> list[Source]:
+    if not (designs := _listed(design)):
+        raise InputError("There is no design to evaluate. Give a design file, or --design NAME.")
+    c, d = (
+        None if prior is None else checked_prior(f"arm {arm}'s prior", prior)
+        for arm, prior in (("C", prior_c), ("D", prior_d))
+    )
+    return gather_sources(designs, _listed(horizon), (c, d), stack)
+
+
+def points_of(theta: Any, grid: float | None, null: float | None, drift: float) -> list[Points]:
+    """The theta that were asked for. A grid leaves out the points that would drift past 0 or 1."""
+    real("The drift", drift, -1, 1)
+    low, high = round(max(-drift, 0), 12), round(min(1 - drift, 1), 12)
+    name = f"With a drift of {drift:g}, theta" if drift else "Theta"
+    pairs = [
+        [real(name, x, low, high) for x in items("Theta", pair, 2)] for pair in _listed(theta, 1)
+    ]
+    points = [Points(*np.array(pairs).T)] if pairs else []
+    for flag, step, finest in ("null", null, FINEST_NULL), ("grid", grid, FINEST_GRID):
+        if step is not None:
+            steps = np.arange(0, 1, real(f"The step of --{flag}", step, finest, 1))
+            rates = np.unique(np.append(steps, 1).round(12))
+            rates = rates[(low <= rates) & (rates <= high)]
+            points.append(Points(rates, rates, crossed=flag == "grid"))
+    return points
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What is asked of each design."""
+
+    points: list[Points]  # none, for the average over the priors
+    drift: float
+    alpha: float | None
+
+    def __post_init__(self) -> None:
+        if not self.points and (self.drift or self.alpha):
+            flag = "--drift" if self.drift else "--tests"
+            raise InputError(f"{flag} needs true success rates. Give --theta, --null or --grid.")
+
+    @property
+    def thetas(self) -> list[Pair]:
+        return [
+            x
+            for points in self.points
+            for x in zip(*(x.tolist() for x in points.pairs()), strict=True)
+        ]
+
+    @property
+    def reweights(self) -> bool:
+        """One pass under uniform priors costs about as much as four at a fixed theta."""
+        return not self.drift and (self.alpha is not None or len(self.thetas) > 4)
+
+    def first_nature(self, source: Source) -> Nature:
+        """That of the first pass, which needs the most memory."""
+        problem = source.problem
+        if not self.points:
+            return over_priors(problem.horizon, problem.prior_c, problem.prior_d)
+        if self.alpha or self.reweights:
+            return for_reweighting(problem.horizon)
+        widest = max(self.thetas, key=lambda pair: np.prod([x * (1 - x) for x in pair]))
+        return at_theta(problem.horizon, widest, self.drift)
+
+    def evaluate(
+        self, source: Source, workers: Workers, progress: Progress
+    ) -> Iterator[Evaluation]:
+        if not self.points:
+            yield self._over_priors(source, workers, progress)
+            return
+        horizon, thresholds = source.problem.horizon, None
+        passes = 0 if self.reweights else len(self.thetas)
+        shared = self.reweights or self.alpha is not None
+        forward, testing, measuring, rest = shares_of(
+            progress, [4 * shared, 2 * bool(self.alpha), 2 * self.reweights, passes]
+        )
+        if shared:
+            law = ForwardPass(source, for_reweighting(horizon), workers).run(forward)
+            thresholds = thresholds_for(law, self.alpha, workers, testing) if self.alpha else None
+            for points in self.points if self.reweights else []:
+                yield from self._rows(
+                    source, points, measure(law, points, True, thresholds, workers, measuring)
+                )
+            del law
+        for theta, stage in zip(self.thetas, shares_of(rest, [1] * passes), strict=False):
+            yield from self._at_theta(source, theta, thresholds, workers, stage)
+
+    def _at_theta(
+        self,
+        source: Source,
+        theta: Pair,
+        thresholds: Thresholds | None,
+        workers: Workers,
+        progress: Progress,
+    ) -> Iterator[Evaluation]:
+        nature = at_theta(source.problem.horizon, theta, self.drift)
+        law = ForwardPass(source, nature, workers).run(between(progress, 0, 0.95))
+        rates = np.array(theta)[:, None]
+        fields = measure(
+            law,
+            Points(*rates + self.drift / 2),
+            False,
+            thresholds,
+            workers,
+            between(progress, 0.95, 1),
+        )
+        return self._rows(source, Points(*rates), fields)
+
+    def _over_priors(self, source: Source, workers: Workers, progress: Progress) -> Evaluation:
+        problem = source.problem
+        law = ForwardPass(source, self.first_nature(source), workers).run(
+            between(progress, 0, 0.95)
+        )
+        means = Points(*(np.array([a / (a + b)]) for a, b in (problem.prior_c, problem.prior_d)))
+        fields = measure(law, means, False, None, workers, between(progress, 0.95, 1))
+        best = problem.horizon * expected_maximum(problem.prior_c, problem.prior_d)
+        unknown = np.array([np.nan])
+        fields |= dict.fromkeys(NEED_THETA, unknown) | {"regret": best - fields["successes_mean"]}
+        return next(self._rows(source, Points(unknown, unknown), fields))
+
+    def _rows(
+        self, source: Source, points: Points, fields: dict[str, Floats]
+    ) -> Iterator[Evaluation]:
+        fields["theta_c"], fields["theta_d"] = points.pairs()
+        columns = [np.where(np.isnan(x), None, x).tolist() for x in fields.values()]  # type: ignore[call-overload]
+        for label, *values in zip(repeat(source.label), *columns):
+            named = dict(zip(fields, values, strict=True))
+            yield Evaluation(
+                label, source.problem.horizon, drift=self.drift, alpha=self.alpha, **named
+            )

@@ -1,0 +1,1 @@
+"""Exact operating characteristics, from the law of the final state."""

@@ -1,0 +1,191 @@
+"""The law of a trial's final state, and the forward pass that finds it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..designs.sources import Source, Stage
+from ..errors import InputError
+from ..machine import require_memory
+from ..model import Prior
+from ..vector import LANES, Floats, Ints, aligned_zeros
+from ..workers import Progress, Workers
+from .forward import NONE, Layer, Nature, new_flows, push
+
+TASK_COLUMNS = 2**21  # of a layer, so that a task ends soon after an interrupt
+
+
+def _cut(horizon: int) -> float:
+    """Small enough that all the cells dropped add up to far less than 1e-10."""
+    return 1e-20 * min(1000 / horizon, 1) ** 3
+
+
+def at_theta(horizon: int, theta: tuple[float, float], drift: float) -> Nature:
+    if drift and horizon == 1:
+        raise InputError("A drift needs at least two subjects.")
+    step = drift / max(horizon - 1, 1)
+    return Nature(True, (theta[0], step), (theta[1], step), _cut(horizon))
+
+
+def over_priors(horizon: int, prior_c: Prior, prior_d: Prior) -> Nature:
+    return Nature(False, (prior_c.a, prior_c.b), (prior_d.a, prior_d.b), _cut(horizon))
+
+
+def for_reweighting(horizon: int) -> Nature:
+    """Uniform priors, with a cut that stays safe when a state's weight is multiplied."""
+    return Nature(False, (1.0, 1.0), (1.0, 1.0), _cut(horizon) / 1e4)
+
+
+class Block(NamedTuple):
+    """The states with nC and nD subjects on the arms: mass[i, j] is that of sD[i] and sC[j]."""
+
+    nC: int
+    nD: int
+    sC: Ints
+    sD: Ints
+    mass: Floats
+
+    def counts(self, rows: Ints, cells: Ints) -> list[Ints]:
+        sC, sD = self.sC[cells], self.sD[rows]
+        return [sC, self.nC - sC, sD, self.nD - sD]
+
+
+def block_of(layer: Layer, nD: int) -> Block:
+    start, r0, r1, lo, hi = layer.boxes[nD].tolist()
+    nC, width = layer.t - nD, (hi - lo) * LANES
+    mass = layer.cells[start * LANES :][: (r1 - r0) * width].reshape(-1, width)
+    sC = np.arange(lo * LANES, min(hi * LANES, nC + 1))
+    return Block(nC, nD, sC, np.arange(r0, r1), mass[:, : len(sC)])
+
+
+def live_blocks(layer: Layer) -> list[int]:
+    return list(map(int, np.flatnonzero(layer.boxes[:, 2])))
+
+
+class Law:
+    """The probability of each final state. States left out total under 1e-10."""
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer, self.horizon = layer, layer.t
+
+    def blocks(self) -> Iterator[Block]:
+        return map(partial(block_of, self.layer), live_blocks(self.layer))
+
+    def _parts(self) -> Iterator[tuple[list[Ints], Floats]]:
+        for block in self.blocks():
+            rows, cells = block.mass.nonzero()
+            yield block.counts(rows, cells), block.mass[rows, cells]
+
+    def table(self) -> tuple[Ints, Floats]:
+        """The states, as rows (sC, fC, sD, fD), and their probabilities."""
+        counts, masses = zip(*self._parts(), strict=True)
+        return np.concatenate(counts, axis=1).T, np.concatenate(masses)
+
+    def expect(self, function: Callable[[Ints, Ints, Ints, Ints], Any]) -> float:
+        """The mean of function(sC, fC, sD, fD), which is called on NumPy arrays."""
+        return float(sum((function(*counts) * mass).sum() for counts, mass in self._parts()))
+
+    def distribution(self, function: Callable[[Ints, Ints, Ints, Ints], Ints]) -> Floats:
+        """The probability that function(sC, fC, sD, fD), a count, is 0, 1, ..., T."""
+        size = self.horizon + 1
+        return sum(
+            (np.bincount(function(*x), mass, size) for x, mass in self._parts()), np.zeros(size)
+        )
+
+
+def memory_for(source: Source, nature: Nature) -> float:
+    """Two layers in which every block is live, out to nine standard deviations at a fixed theta."""
+    n = np.arange(source.problem.horizon + 1.0)
+    widths = []
+    for theta, step in nature.c, nature.d:
+        variance = 0.25 if step else theta * (1 - theta)
+        widths.append(np.minimum(n, 18 * np.sqrt(n * variance) + 24) if nature.fixed else n)
+    layers = 3 if source.function else 2
+    return float(250e6 + source.memory + 8 * layers * (widths[0] + LANES) @ (widths[1][::-1] + 1))
+
+
+def require_room(source: Source, nature: Nature) -> None:
+    remedy = "Lower the horizon" + ("." if nature.fixed else ", or give one theta and no tests.")
+    require_memory(f"Evaluating {source.label}", memory_for(source, nature), remedy)
+
+
+def bounds_after(layer: Layer, depth: int) -> Ints:
+    """The most columns that each block can have `depth` layers on, or that it passes through."""
+    padded = np.pad(layer.boxes, ((depth, depth), (0, 0)))
+    padded[padded[:, 2] == 0, 1::2] = NONE
+    near = sliding_window_view(padded, depth + 1, axis=0)
+    (r0, lo), (r1, hi) = near[:, 1::2].min(axis=2).T, near[:, 2::2].max(axis=2).T
+    nD = np.arange(len(near))
+    rows = np.minimum(r1 + depth, nD + 1) - r0
+    columns = np.minimum(hi + depth // LANES + 2, (layer.t + depth - nD) // LANES + 1) - lo
+    return np.asarray(np.maximum(rows, 0) * np.maximum(columns, 0))
+
+
+class ForwardPass:
+    def __init__(self, source: Source, nature: Nature, workers: Workers) -> None:
+        self.source, self.nature, self.workers = source, nature, workers
+        self._local = threading.local()
+
+    def run(self, progress: Progress) -> Law:
+        horizon, spare = self.source.problem.horizon, aligned_zeros(0)
+        layer = Layer(0, aligned_zeros(LANES), np.array([[0, 0, 1, 0, 1]]))
+        layer.cells[0] = 1
+        for stage in self.source.stages(self.workers):
+            bounds = bounds_after(layer, stage.depth)
+            if len(spare) < (size := LANES * int(bounds.sum())):
+                del spare
+                spare = aligned_zeros(int(size * min((horizon / (stage.t + stage.depth)) ** 3, 4)))
+            target = Layer(layer.t + stage.depth, spare, np.zeros((len(bounds), 5), np.int64))
+            task = partial(
+                self._push, stage, (layer, target), self._given(layer), int(bounds.max())
+            )
+            self.workers.run(task, self._tasks(bounds, stage.depth))
+            layer, spare = target, layer.cells
+            progress((layer.t / horizon) ** (3.3 if self.nature.fixed else 4))
+        return Law(layer)
+
+    def _tasks(self, bounds: Ints, depth: int) -> list[tuple[int, int, int]]:
+        """Runs of blocks with equal work. Few, if each must repeat some of its neighbour's."""
+        starts = np.cumsum(np.append(0, bounds))
+        count = max(self.workers.threads * (2 if depth > 1 else 8), starts[-1] // TASK_COLUMNS)
+        count = min(count, 1 + starts[-1] * depth // 500)
+        edges = np.searchsorted(starts, np.linspace(0, starts[-1], count + 1)).tolist()
+        return [(a, b, int(starts[a])) for a, b in pairwise(edges) if a < b]
+
+    def _given(self, layer: Layer) -> Floats:
+        """A user's rule in every live state, laid out as the layer's cells are."""
+        if not self.source.function:
+            return np.empty(0)
+        chances = layer._replace(cells=aligned_zeros(len(layer.cells)))
+
+        def ask(batch: Ints) -> None:
+            blocks = [block_of(layer, nD) for nD in batch.tolist()]
+            places = [block.mass.nonzero() for block in blocks]
+            counts = [block.counts(*at) for block, at in zip(blocks, places, strict=True)]
+            answers = self.source.call(list(np.concatenate(counts, axis=1)))
+            parts = np.split(answers, np.cumsum([len(rows) for rows, _ in places]))
+            for block, at, part in zip(blocks, places, parts, strict=False):
+                block_of(chances, block.nD).mass[at] = part
+
+        live = live_blocks(layer)
+        self.workers.run(ask, np.array_split(live, min(len(live), 1 + layer.t**3 // 300_000)))
+        return chances.cells
+
+    def _push(
+        self,
+        stage: Stage,
+        layers: tuple[Layer, Layer],
+        given: Floats,
+        capacity: int,
+        task: tuple[int, int, int],
+    ) -> None:
+        scratch = getattr(self._local, "scratch", None)
+        if scratch is None or scratch[0].capacity < capacity:
+            flows = new_flows(self.source.problem.horizon, 2 * capacity | 1)
+            scratch = self._local.scratch = flows, self.source.new_rows()
+        push(self.nature, stage.chooser, layers, given, task, scratch)
