@@ -121,7 +121,7 @@ def _sources(
 def points_of(theta: Any, grid: float | None, null: float | None, drift: float) -> list[Points]:
     """The theta that were asked for. A grid leaves out the points that would drift past 0 or 1."""
     real("The drift", drift, -1, 1)
-    low, high = round(max(-drift, 0), 12), round(min(1 - drift, 1), 12)
+    low, high = round(max(0, -drift), 12), round(min(1 - drift, 1), 12)
     name = f"With a drift of {drift:g}, theta" if drift else "Theta"
     pairs = [
         [real(name, x, low, high) for x in items("Theta", pair, 2)] for pair in _listed(theta, 1)
@@ -187,10 +187,11 @@ class Cases:
         if shared:
             law = ForwardPass(source, for_reweighting(horizon), workers).run(forward)
             thresholds = thresholds_for(law, self.alpha, workers, testing) if self.alpha else None
-            for points in self.points if self.reweights else []:
-                yield from self._rows(
-                    source, points, measure(law, points, True, thresholds, workers, measuring)
-                )
+            if self.reweights:
+                stages = shares_of(measuring, [len(points.c) for points in self.points])
+                for points, stage in zip(self.points, stages, strict=True):
+                    fields = measure(law, points, True, thresholds, workers, stage)
+                    yield from self._rows(source, points, fields)
             del law
         for theta, stage in zip(self.thetas, shares_of(rest, [1] * passes), strict=False):
             yield from self._at_theta(source, theta, thresholds, workers, stage)

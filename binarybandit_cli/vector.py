@@ -159,6 +159,8 @@ def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> 
 
 #: load(array, j): column j of a contiguous float32 or float64 array.
 load: Any = intrinsic(lambda typing, array, j: (_vector(array, j), _load))
+#: splat(x): a number in every lane.
+splat: Any = intrinsic(lambda typing, x: (_vector(x), lambda *call: _operands(*call)[0]))
 #: store(array, j, x)
 store: Any = intrinsic(lambda typing, array, j, x: (types.none(array, j, x), _store))
 #: prefetch(array, j): start to bring a column into the cache. It may lie outside the array.

@@ -24,6 +24,13 @@ def test_solve_suite():
     assert ".svg" in error("bench --plot bench.gif")
 
 
+def test_evaluate_suite():
+    assert [row["program"] for row in records("bench evaluate --T 10")][1::5] == [
+        "stored",
+        "whittle",
+    ]
+
+
 def test_lookup_suite():
     assert [row["case"] for row in records("bench lookup --T 30")][1:] == [
         "one state",

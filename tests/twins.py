@@ -1,6 +1,12 @@
 """Slow, obvious versions of the kernels. They share no code with the package."""
 
+from collections import defaultdict
+from fractions import Fraction
+from functools import cache
+from math import erfc, log, sqrt
+
 import numpy as np
+from scipy import integrate, optimize, special, stats
 
 WIDE = np.longdouble
 
@@ -62,3 +68,163 @@ def wrong_actions(actions, advantages, scale=1):
     """Where an action is not the sign of the advantage, beyond the stated tolerance."""
     clear, tied = abs(advantages) > 1e-12 * scale, abs(advantages) < 1e-15 * scale
     return clear & (actions != np.where(advantages > 0, 1, 2)) | tied & (actions != 3)
+
+
+def dense_law(rule, horizon, rates):
+    """The probability of each final state. rates(state) gives both arms' chances of success."""
+    layer = {(0, 0, 0, 0): 1.0}
+    for _ in range(horizon):
+        later = defaultdict(float)
+        for state, mass in layer.items():
+            c, (pC, pD) = rule(*state), rates(state)
+            for step, chance in enumerate([c * pC, c * (1 - pC), (1 - c) * pD, (1 - c) * (1 - pD)]):
+                if chance:
+                    later[tuple(x + (i == step) for i, x in enumerate(state))] += mass * chance
+        layer = later
+    return layer
+
+
+def dense_measures(law, horizon, theta):
+    sC, fC, sD, fD = np.array(list(law), float).T
+    mass, nC, nD = np.array(list(law.values())), sC + fC, sD + fD
+    mean = mass @ (sC + sD)
+    fields = {
+        "successes_mean": mean,
+        "successes_sd": np.sqrt(mass @ (sC + sD - mean) ** 2),
+        "regret": horizon * max(theta) - mean,
+        "share_c": mass @ nC / horizon,
+        "prob_empty_arm": mass @ (nC * nD == 0),
+    }
+    if theta[0] != theta[1]:
+        best, worst = (nC, nD) if theta[0] > theta[1] else (nD, nC)
+        fields["share_best"] = mass @ best / horizon
+        fields["prob_wrong_imbalance"] = mass @ (10 * (worst - best) > horizon)
+    both = nC * nD > 0
+    if mass[both].sum() > 1e-6:
+        given = mass[both] / mass[both].sum()
+        c, d = sC[both] / nC[both] - theta[0], sD[both] / nD[both] - theta[1]
+        fields |= {"bias": given @ (d - c), "rmse": np.sqrt(given @ (d - c) ** 2)}
+        for arm, miss in ("c", c), ("d", d):
+            fields[f"bias_{arm}"] = given @ miss
+            fields[f"se_{arm}"] = np.sqrt(given @ (miss - given @ miss) ** 2)
+    return fields
+
+
+def dense_p_values(rule, horizon):
+    """For each final state that the design can reach, the p-values of z, Fisher and exact."""
+    null = dense_law(rule, horizon, lambda state: (0.5, 0.5))
+
+    def z2(sC, fC, sD, fD):
+        spread = (sC + fC) * (sD + fD) * (sC + sD) * (fC + fD)
+        return Fraction(horizon * (sC * fD - fC * sD) ** 2, spread) if spread else 0
+
+    p_values, z = {}, {x: z2(*x) for x in null}
+    for x in null:
+        alike = [y for y in null if y[0] + y[2] == x[0] + x[2]]
+        exact = sum(null[y] for y in alike if z[y] >= z[x]) / sum(null[y] for y in alike)
+        p_values[x] = erfc(sqrt(z[x] / 2)), stats.fisher_exact([x[:2], x[2:]]).pvalue, exact
+    return p_values
+
+
+@cache
+def calibrated_index(a, b, discount, pulls):
+    """The known rate at which an arm is just worth pulling, by bisection."""
+
+    def worth(rate):
+        value = np.zeros(pulls + 1)
+        for depth in reversed(range(pulls)):
+            p = (a + np.arange(depth + 1)) / (a + b + depth)
+            going = p - rate + discount * (p * value[1:] + (1 - p) * value[:-1])
+            value = np.maximum(going, 0)
+        return going[0]
+
+    return optimize.brentq(worth, 0, 1, xtol=1e-15)
+
+
+@cache
+def prob_greater(a, b, c, d):
+    """P(Beta(a, b) > Beta(c, d)), by quadrature over the first one's quantiles."""
+    return integrate.quad(
+        lambda u: special.betainc(c, d, special.betaincinv(a, b, u)),
+        0,
+        1,
+        epsabs=1e-13,
+        epsrel=1e-13,
+        limit=200,
+    )[0]
+
+
+def kl_index(p, limit):
+    def room(q):
+        return limit - special.rel_entr(p, q) - special.rel_entr(1 - p, 1 - q)
+
+    return 1.0 if p == 1 else optimize.brentq(room, p, 1 - 1e-16, xtol=1e-15)
+
+
+def named_rule(name, horizon, priors, burn_in=0, clip=0, **settings):
+    """A design's probability of C, straight from its definition."""
+
+    def index(own, other, t):
+        (s, f, a, b), n = own, own[0] + own[1]
+        p, rival = (a + s) / (a + b + n), (other[0] + other[2]) / sum(other)
+        if not n and name in ("follow-the-leader", "epsilon-greedy", "ucb", "kl-ucb"):
+            return 1e9
+        after = p * max((a + s + 1) / (a + b + n + 1), rival) + (1 - p) * max(
+            (a + s) / (a + b + n + 1), rival
+        )
+        return {
+            "equal": lambda: 0,
+            "alternate": lambda: -n,
+            "myopic": lambda: p,
+            "follow-the-leader": lambda: s / n,
+            "epsilon-greedy": lambda: s / n,
+            "least-failures": lambda: -(b + f) if b + f != other[1] + other[3] else a + s,
+            "most-successes": lambda: a + s,
+            "greatest-difference": lambda: a + s - b - f,
+            "knowledge-gradient": lambda: p + (horizon - t - 1) * after,
+            "ucb": lambda: (
+                s / n
+                + sqrt(
+                    (
+                        2 * log(1 / settings["delta"])
+                        if "delta" in settings
+                        else settings["alpha"] * log(t + 1)
+                    )
+                    / n
+                )
+            ),
+            "kl-ucb": lambda: kl_index(s / n, log(t + 1) / n),
+            "gittins": lambda: calibrated_index(a + s, b + f, settings["discount"], 80),
+            "whittle": lambda: calibrated_index(a + s, b + f, 1, horizon - t),
+            "etc": lambda: s if t == 2 * settings["m"] else n,
+        }[name]()
+
+    def chance(sC, fC, sD, fD):
+        c, d, t = (sC, fC, *priors[0]), (sD, fD, *priors[1]), sC + fC + sD + fD
+        if name == "etc" and t < 2 * settings["m"]:
+            return 1 - t % 2
+        if name == "play-the-winner":
+            return (settings["balls"] + sC + fD) / (2 * settings["balls"] + t)
+        if name == "thompson":
+            posteriors = sC + c[2], fC + c[3], sD + d[2], fD + d[3]
+            first, second = (
+                prob_greater(*posteriors[i:], *posteriors[:i]) ** settings["power"] for i in (0, 2)
+            )
+            return first / (first + second)
+        if name == "biased-coin":
+            if not (sC + fC) * (sD + fD):
+                return (1 + np.sign(sD + fD - sC - fC)) / 2
+            roots = [sqrt((arm[0] + arm[2]) / sum(arm)) for arm in (c, d)]
+            y, x, gamma = roots[0] / sum(roots), (sC + fC) / t, settings["gamma"]
+            first, second = y * (y / x) ** gamma, (1 - y) * ((1 - y) / (1 - x)) ** gamma
+            return first / (first + second)
+        lead = index(c, d, t) - index(d, c, t)
+        epsilon = settings.get("epsilon", 0)
+        return epsilon / 2 + (1 - epsilon) * (0.5 if abs(lead) <= 1e-12 else lead > 0)
+
+    def rule(sC, fC, sD, fD):
+        if min(sC + fC, sD + fD) < burn_in:
+            return (1 + np.sign(sD + fD - sC - fC)) / 2
+        return min(max(chance(sC, fC, sD, fD), clip), 1 - clip)
+
+    return rule

@@ -17,6 +17,7 @@ from ..model import Problem
 from ..workers import Progress, thread_count
 
 BASELINE_LIMIT = 600  # beyond it, Algorithm 1 takes minutes and many gigabytes
+INDEX_LIMIT = 300  # and so do the Gittins and Whittle designs
 STREAMED = 10**6
 
 BB = "-m", "binarybandit_cli"
@@ -71,9 +72,14 @@ def write_random_states(path: Path, horizon: int, count: int) -> None:
             np.savetxt(file, np.diff(cuts, axis=1, prepend=0), "%d")
 
 
-def lookups(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
-    design, states = folder / "design.h5", folder / "states.txt"
+def solved(horizon: int, threads: int, folder: Path) -> Path:
+    design = folder / "design.h5"
     measure(*BB, "solve", "--T", horizon, "--threads", threads, "--out", design, "--force")
+    return design
+
+
+def lookups(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    design, states = solved(horizon, threads, folder), folder / "states.txt"
     write_random_states(states, horizon, STREAMED)
     size, state = design.stat().st_size, [horizon // 5, horizon // 5, horizon // 40, horizon // 40]
     pairs = [
@@ -87,7 +93,27 @@ def lookups(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
     yield Timing("a million states", "bb", horizon, seconds, None, peak, size)
 
 
-SUITES = {"solve": (solves, (60, 120, 180, 240, 300, 500)), "lookup": (lookups, (1000,))}
+def evaluations(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    design, theta = solved(horizon, threads, folder), ("--theta", 0.3, 0.5)
+    cases = [
+        ("one theta", "stored", (design, *theta)),
+        ("grid, tests", "stored", (design, "--grid", 0.01, "--tests")),
+    ]
+    for name in "ucb", "kl-ucb", "thompson", "gittins", "whittle":
+        cases.append(("one theta", name, ("--design", name, "--T", horizon, *theta)))
+    measure(
+        *BB, "evaluate", "--T", 2, "--design", "optimal", "--design", "thompson", *theta, "--tests"
+    )
+    for case, name, arguments in cases[: None if horizon <= INDEX_LIMIT else -2]:
+        seconds, peak, _ = measure(*BB, "evaluate", *arguments, "--threads", threads)
+        yield Timing(case, name, horizon, seconds, None, peak, None)
+
+
+SUITES = {
+    "evaluate": (evaluations, (150, 300)),
+    "solve": (solves, (60, 120, 180, 240, 300, 500)),
+    "lookup": (lookups, (1000,)),
+}
 
 
 def run_suite(

@@ -8,7 +8,7 @@ from . import options
 
 
 @click.command()
-@click.argument("suite", type=click.Choice(["solve", "lookup"]), default="solve")
+@click.argument("suite", type=click.Choice(["solve", "lookup", "evaluate"]), default="solve")
 @click.option(
     "--T",
     "--horizon",

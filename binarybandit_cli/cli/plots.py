@@ -61,7 +61,8 @@ def draw_bench(figure: "Figure", results: Sequence["Timing"]) -> None:
         "Work, without start-up (s)": lambda result: result.work_seconds,
         "Peak memory (MB)": lambda result: result.peak_bytes / 1e6,
     }
-    for axes, (title, measure) in zip(panels(figure, 3), measures.items(), strict=True):
+    measures = {title: x for title, x in measures.items() if x(results[0]) is not None}
+    for axes, (title, measure) in zip(panels(figure, len(measures)), measures.items(), strict=True):
         for case, program in dict.fromkeys(result[:2] for result in results):
             line = [x for x in results if x[:2] == (case, program) and measure(x) is not None]
             marks = "o-" if program == "bb" else "s--"

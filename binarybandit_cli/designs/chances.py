@@ -23,6 +23,7 @@ from ..vector import (
     maximum,
     minimum,
     one_if_below,
+    splat,
     store,
 )
 from .catalogue import CATALOGUE
@@ -62,13 +63,19 @@ class Rows(NamedTuple):
     score_c: Floats
     score_d: Floats
     rival: Floats  # D's score along the row, if it depends on sC
+    most: Floats  # by column: the highest of C's scores up to it
+    least: Floats  # and the lowest from it on
+    crossing: Ints  # the last row's columns in which C's scores may meet D's
     irregular: Ints  # a count, then the stored rows of the block that have lists
     work: Floats
 
 
 def new_rows(horizon: int, pulls: int) -> Rows:
-    chance, score_c, score_d, rival = (aligned_zeros(horizon + 2 * LANES) for _ in range(4))
-    return Rows(chance, score_c, score_d, rival, np.zeros(horizon + 2, np.int64), new_work(pulls))
+    chance, score_c, score_d, rival, most, least = (
+        aligned_zeros(horizon + 2 * LANES) for _ in range(6)
+    )
+    crossing, irregular = np.zeros(2, np.int64), np.zeros(horizon + 2, np.int64)
+    return Rows(chance, score_c, score_d, rival, most, least, crossing, irregular, new_work(pulls))
 
 
 @step
@@ -165,6 +172,29 @@ def prepare_block(
                 count += 1
                 rows.irregular[count] = s
         rows.irregular[0] = count
+    else:
+        return
+    most, least = -np.inf, np.inf
+    for i in range(range_c[1] - range_c[0]):
+        left, right = np.uint64(range_c[0] + i), np.uint64(range_c[1] - 1 - i)
+        most, least = max(most, rows.score_c[left]), min(least, rows.score_c[right])
+        rows.most[left // np.uint64(LANES)], rows.least[right // np.uint64(LANES)] = most, least
+
+
+@step
+def crossing_of(rows: Rows, score_d: float, lo: int, hi: int) -> tuple[int, int]:
+    """D wins in the columns before the first of these, and C from the second on."""
+    first, last = min(max(rows.crossing[0], lo), hi), min(max(rows.crossing[1], lo), hi)
+    while first > lo and rows.most[np.uint64(first - 1)] - score_d > -TIE:
+        first -= 1
+    while first < hi and rows.most[np.uint64(first)] - score_d <= -TIE:
+        first += 1
+    while last < hi and rows.least[np.uint64(last)] - score_d <= TIE:
+        last += 1
+    while last > first and rows.least[np.uint64(last - 1)] - score_d > TIE:
+        last -= 1
+    rows.crossing[0], rows.crossing[1] = first, last
+    return first, last
 
 
 @step
@@ -204,8 +234,26 @@ def mend_irregular(
 
 
 @step
-def fill_chances(chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, lo: int, hi: int) -> None:
-    """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite."""
+def compare_scores(chooser: Chooser, rows: Rows, sD: int, lo: int, hi: int) -> tuple[int, int]:
+    score_d, zero = rows.score_d[np.uint64(sD)], splat(0.0)
+    first, last = (lo, hi) if chooser.weights else crossing_of(rows, score_d, lo, hi)
+    for j in range(lo, first):
+        store(rows.chance, j, tempered(chooser, zero))
+    for j in range(first, last):
+        store(rows.chance, j, tempered(chooser, share_of(chooser, load(rows.score_c, j), score_d)))
+    for j in range(last, hi):
+        store(rows.chance, j, tempered(chooser, zero + 1))
+    return (lo, hi) if chooser.epsilon or chooser.clip else (first, last)
+
+
+@step
+def fill_chances(
+    chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, lo: int, hi: int
+) -> tuple[int, int]:
+    """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite.
+
+    Returns a column before which the chance is 0, and one from which it is 1.
+    """
     start, stop = lo * LANES, min(hi * LANES, nC + 1)
     arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
     if min(nC, nD) < chooser.burn_in:
@@ -224,10 +272,8 @@ def fill_chances(chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, lo: in
             chance = share_of(chooser, load(rows.score_c, j), load(rows.rival, j))
             store(rows.chance, j, tempered(chooser, chance))
     else:
-        score_d = rows.score_d[np.uint64(sD)]
-        for j in range(lo, hi):
-            store(
-                rows.chance, j, tempered(chooser, share_of(chooser, load(rows.score_c, j), score_d))
-            )
-        if chooser.kind == STORED and rows.irregular[0]:
-            mend_irregular(chooser, rows, nC, nD, sD, start, stop)
+        contested = compare_scores(chooser, rows, sD, lo, hi)
+        if not rows.irregular[0]:
+            return contested
+        mend_irregular(chooser, rows, nC, nD, sD, start, stop)
+    return lo, hi

@@ -15,6 +15,7 @@ from ..vector import (
     mix,
     one_if_below,
     shift,
+    splat,
     store,
 )
 
@@ -53,7 +54,7 @@ def _gain(
         for j in range(lo, hi):
             p = (a + load(counts, j)) * (1 / weight)
             if depth == pulls - 1:
-                gain, used = annuity * (p - rate), 0 * p + annuity
+                gain, used = annuity * (p - rate), splat(annuity)
             else:
                 here, spent = load(value, j), load(time, j)
                 gain = p - rate + discount * mix(here, shift(here, load(value, j + 1)), p)
@@ -62,7 +63,7 @@ def _gain(
             store(value, j, going * gain)
             store(time, j, going * used)
         store(value, hi, annuity * ((a + load(counts, hi)) * (1 / weight) - rate))
-        store(time, hi, 0 * load(counts, hi) + annuity)
+        store(time, hi, splat(annuity))
         annuity = 1 + discount * annuity
         while lo < hi and not below(0.0, load(value, lo)):
             lo += 1
@@ -85,7 +86,7 @@ def calibrate(
     for _ in range(100):
         gain = _gain(a, b, discount, pulls, annuity, rate, work)
         rate += gain
-        if abs(gain) < 1e-10:
+        if abs(gain) < 2e-7:  # Newton's next step would be far smaller still
             break
     return rate
 

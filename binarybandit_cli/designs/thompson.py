@@ -19,7 +19,7 @@ MAX_PRIOR = 1e6  # the sums have about sqrt(a + b) terms
 
 
 @step
-def _tail(a: float, b: float, c: float, d: float, w: float) -> float:
+def _tail(a: float, b: float, c: float, d: float, w: float, floor: float) -> float:
     """P(X > Y): all that it loses as X is given failures and Y successes without end."""
     total = 0.0
     while True:
@@ -29,13 +29,13 @@ def _tail(a: float, b: float, c: float, d: float, w: float) -> float:
         term = w * (shared * (n + 1) * (c * n + by_b))
         w *= shared * by_b * (a + c) * (c + d)
         total, b, c = total + term, b + 1, c + 1
-        if term <= 1e-16 * total:
+        if term <= 1e-15 * total + floor:
             return total
 
 
 @kernel
 def _both_tails(a: float, b: float, c: float, d: float, w: float) -> float:
-    return _tail(a, b, c, d, w) + _tail(c, d, a, b, w)
+    return _tail(a, b, c, d, w, 0.0) + _tail(c, d, a, b, w, 0.0)
 
 
 def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> Floats:
@@ -98,14 +98,15 @@ def thompson_row(
 
     # Each side of the middle sums its own tail. With power 1, one tail is precise enough for both.
     end = stop if power == 1 and middle - lo > stop - middle else lo if power == 1 else middle
+    floor = 1e-15 if power >= 1 else 0.0
     if end > lo:
-        chance = _tail(a + lo, b - lo, c, d, _w(tables, lo, nC - lo, sD, fD))
+        chance = _tail(a + lo, b - lo, c, d, _w(tables, lo, nC - lo, sD, fD), floor)
         for i in range(lo, end):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(i)]
     if end < stop:
         last = stop - 1
-        chance = _tail(c, d, a + last, b - last, _w(tables, last, nC - last, sD, fD))
+        chance = _tail(c, d, a + last, b - last, _w(tables, last, nC - last, sD, fD), floor)
         for i in range(last, end - 1, -1):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(max(i - 1, 0))]

@@ -22,6 +22,7 @@ from ..vector import (
     columns_for,
     load,
     shift_back,
+    splat,
     store,
 )
 
@@ -108,7 +109,7 @@ def gather_row(
     (base_c, slope_c), (base_d, slope_d) = rates
     origin, first, last = window(flows, from_c, sD)
     if first < last:
-        won = 0.0 * load(flows.counts, 0)
+        won = splat(0.0)
         for j in range(first, last):
             flow, earlier = load(flows.cells, origin + j), won
             won = flow * (base_c + slope_c * load(flows.counts, j))
@@ -230,9 +231,10 @@ def push(
                         store(target.cells, free + j - lo, load(flows.mass, j))
                     free += hi - lo
                 else:
+                    c_from, d_until = start, last
                     if start < last:
-                        fill_chances(chooser, rows, nC, nD, sD, start, last)
-                    keep_part(flows, rows, to_c, sD, start, last, nature.cut, True)
-                    keep_part(flows, rows, to_d, sD, start, last, nature.cut, False)
+                        c_from, d_until = fill_chances(chooser, rows, nC, nD, sD, start, last)
+                    keep_part(flows, rows, to_c, sD, c_from, last, nature.cut, True)
+                    keep_part(flows, rows, to_d, sD, start, d_until, nature.cut, False)
                 for j in range(start, last):
-                    store(flows.mass, j, 0.0 * load(flows.counts, 0))
+                    store(flows.mass, j, splat(0.0))

@@ -17,12 +17,13 @@ from ..vector import LANES, Floats, Ints, aligned_zeros
 from ..workers import Progress, Workers
 from .forward import NONE, Layer, Nature, new_flows, push
 
+ROW_COLUMNS = 25  # as dear as a row's set-up
 TASK_COLUMNS = 2**21  # of a layer, so that a task ends soon after an interrupt
 
 
 def _cut(horizon: int) -> float:
     """Small enough that all the cells dropped add up to far less than 1e-10."""
-    return 1e-20 * min(1000 / horizon, 1) ** 3
+    return min(1e-10 / horizon**3, 1e-19)
 
 
 def at_theta(horizon: int, theta: tuple[float, float], drift: float) -> Nature:
@@ -38,7 +39,7 @@ def over_priors(horizon: int, prior_c: Prior, prior_d: Prior) -> Nature:
 
 def for_reweighting(horizon: int) -> Nature:
     """Uniform priors, with a cut that stays safe when a state's weight is multiplied."""
-    return Nature(False, (1.0, 1.0), (1.0, 1.0), _cut(horizon) / 1e4)
+    return Nature(False, (1.0, 1.0), (1.0, 1.0), _cut(horizon) / 1e5)
 
 
 class Block(NamedTuple):
@@ -114,8 +115,8 @@ def require_room(source: Source, nature: Nature) -> None:
     require_memory(f"Evaluating {source.label}", memory_for(source, nature), remedy)
 
 
-def bounds_after(layer: Layer, depth: int) -> Ints:
-    """The most columns that each block can have `depth` layers on, or that it passes through."""
+def bounds_after(layer: Layer, depth: int) -> tuple[Ints, Ints]:
+    """The most rows and columns that each block can have, up to `depth` layers on."""
     padded = np.pad(layer.boxes, ((depth, depth), (0, 0)))
     padded[padded[:, 2] == 0, 1::2] = NONE
     near = sliding_window_view(padded, depth + 1, axis=0)
@@ -123,7 +124,7 @@ def bounds_after(layer: Layer, depth: int) -> Ints:
     nD = np.arange(len(near))
     rows = np.minimum(r1 + depth, nD + 1) - r0
     columns = np.minimum(hi + depth // LANES + 2, (layer.t + depth - nD) // LANES + 1) - lo
-    return np.asarray(np.maximum(rows, 0) * np.maximum(columns, 0))
+    return np.maximum(rows, 0), np.maximum(columns, 0)
 
 
 class ForwardPass:
@@ -136,7 +137,8 @@ class ForwardPass:
         layer = Layer(0, aligned_zeros(LANES), np.array([[0, 0, 1, 0, 1]]))
         layer.cells[0] = 1
         for stage in self.source.stages(self.workers):
-            bounds = bounds_after(layer, stage.depth)
+            rows, columns = bounds_after(layer, stage.depth)
+            bounds = rows * columns
             if len(spare) < (size := LANES * int(bounds.sum())):
                 del spare
                 spare = aligned_zeros(int(size * min((horizon / (stage.t + stage.depth)) ** 3, 4)))
@@ -144,17 +146,18 @@ class ForwardPass:
             task = partial(
                 self._push, stage, (layer, target), self._given(layer), int(bounds.max())
             )
-            self.workers.run(task, self._tasks(bounds, stage.depth))
+            self.workers.run(task, self._tasks(rows, columns, stage.depth))
             layer, spare = target, layer.cells
             progress((layer.t / horizon) ** (3.3 if self.nature.fixed else 4))
         return Law(layer)
 
-    def _tasks(self, bounds: Ints, depth: int) -> list[tuple[int, int, int]]:
+    def _tasks(self, rows: Ints, columns: Ints, depth: int) -> list[tuple[int, int, int]]:
         """Runs of blocks with equal work. Few, if each must repeat some of its neighbour's."""
-        starts = np.cumsum(np.append(0, bounds))
+        starts = np.cumsum(np.append(0, rows * columns))
+        work = np.cumsum(np.append(0, rows * (columns + ROW_COLUMNS)))
         count = max(self.workers.threads * (2 if depth > 1 else 8), starts[-1] // TASK_COLUMNS)
         count = min(count, 1 + starts[-1] * depth // 500)
-        edges = np.searchsorted(starts, np.linspace(0, starts[-1], count + 1)).tolist()
+        edges = np.searchsorted(work, np.linspace(0, work[-1], count + 1)).tolist()
         return [(a, b, int(starts[a])) for a, b in pairwise(edges) if a < b]
 
     def _given(self, layer: Layer) -> Floats:

@@ -1,0 +1,113 @@
+"""Named designs against their definitions."""
+
+import numpy as np
+import pytest
+from scipy import special
+from twins import calibrated_index, dense_law, named_rule
+
+import binarybandit_cli as bb
+from binarybandit_cli.designs import indices, thompson
+from binarybandit_cli.designs.catalogue import CATALOGUE
+from binarybandit_cli.designs.rules import Arm
+from binarybandit_cli.jit import kernel
+from binarybandit_cli.model import Prior
+
+SETTINGS = {
+    "epsilon-greedy": [{"epsilon": 0.3}],
+    "ucb": [{"alpha": 0.4}, {"delta": 0.2}],
+    "gittins": [{"discount": 0.7}],
+    "etc": [{"m": 3}],
+    "thompson": [{"power": 1}, {"power": 0.5}, {"power": 2.5}],
+    "play-the-winner": [{"balls": 0.5}],
+    "biased-coin": [{"gamma": 1.5}],
+}
+CASES = [(name, x) for name in CATALOGUE if name != "optimal" for x in SETTINGS.get(name, [{}])]
+
+
+@pytest.mark.parametrize(
+    ("horizon", "priors", "extra"),
+    [
+        (1, [(1, 1), (1, 1)], {}),
+        (11, [(0.6, 1.7), (2.2, 0.7)], {}),
+        (12, [(1, 2), (1, 2)], {"burn_in": 2, "clip": 0.15}),
+    ],
+)
+@pytest.mark.parametrize(("name", "settings"), CASES, ids=str)
+def test_the_law_of_each_design(name, settings, horizon, priors, extra):
+    spec = f"{name}:" + ",".join(
+        f"{key.replace('_', '-')}={x}" for key, x in (settings | extra).items()
+    )
+    (law,) = bb.final_laws(spec, horizon, theta=(0.35, 0.6), prior_c=priors[0], prior_d=priors[1])
+    states, masses = law.table()
+    expected = dense_law(
+        named_rule(name, horizon, priors, **settings, **extra), horizon, lambda x: (0.35, 0.6)
+    )
+    actual = dict(zip(map(tuple, states.tolist()), masses, strict=True))
+    assert max(abs(actual.get(x, 0) - expected.get(x, 0)) for x in {*actual, *expected}) < 1e-10
+
+
+calibrate = kernel(indices.calibrate)
+
+
+def gittins(a, b, discount):
+    pulls = indices.lookahead(discount)
+    return calibrate(
+        float(a), float(b), discount, pulls, 1 / (1 - discount), indices.new_work(pulls)
+    )
+
+
+def whittle(a, b, pulls):
+    return calibrate(float(a), float(b), 1.0, pulls, 1.0, indices.new_work(pulls))
+
+
+def test_published_indices():
+    at_nine = [gittins(*prior, 0.9) for prior in ((1, 1), (2, 1), (1, 2), (2, 2))]
+    assert at_nine == pytest.approx([0.7029, 0.8001, 0.5001, 0.6346], abs=5e-5)
+    assert gittins(1, 1, 0.99) == pytest.approx(0.8699, abs=5e-5)
+    with_80 = [whittle(*prior, 80) for prior in ((1, 1), (2, 1), (1, 2))]
+    assert with_80 == pytest.approx([0.8558, 0.9002, 0.6803], abs=5e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_indices_are_accurate(seed):
+    random = np.random.default_rng(seed)
+    (a, b), pulls = 10 ** random.uniform(-2, 2.7, 2), int(random.integers(2, 400))
+    assert whittle(a, b, pulls) == pytest.approx(calibrated_index(a, b, 1, pulls), abs=1e-7)
+    discount, far = [(0.0, 2), (0.5, 60), (0.9, 300), (0.99, 2500)][seed % 4]
+    assert gittins(a, b, discount) == pytest.approx(calibrated_index(a, b, discount, far), abs=1e-7)
+
+
+thompson_row = kernel(thompson.thompson_row)
+
+
+def thompson_chances(priors, nC, sD, fD, lo, stop, power=1.0):
+    tables = thompson.log_tables(Prior(*priors[:2]), Prior(*priors[2:]), nC + sD + fD)
+    arm_c = Arm(0, *map(float, (*priors[:2], lo, nC - lo, nC)))
+    arm_d = Arm(1, *map(float, (*priors[2:], sD, fD, sD + fD)))
+    out, steps = np.zeros((2, nC + 1))
+    thompson_row(tables, arm_c, arm_d, stop, power, out, steps)
+    return out[lo:stop]
+
+
+def test_thompson_on_equal_arms_with_rare_successes():
+    assert thompson_chances((1, 1, 1, 1), 50_000, 100, 49_900, 100, 101) == pytest.approx(
+        0.5, abs=1e-9
+    )
+    assert thompson_chances((1e6, 1e6, 1e6, 1e6), 4, 2, 2, 2, 3) == pytest.approx(0.5, abs=1e-12)
+
+
+@pytest.mark.parametrize("power", [1.0, 0.5, 0.05])
+@pytest.mark.parametrize(
+    ("nC", "sD", "fD"), [(900, 0, 0), (900, 3, 0), (2, 10, 880), (400, 350, 150), (0, 1, 900)]
+)
+def test_thompson_on_lopsided_counts(nC, sD, fD, power):
+    """With whole priors on C, each tail is a sum of beta-binomial probabilities."""
+    c, d, k = 0.3 + sD, 2.5 + fD, np.arange(nC + 2)
+    terms = np.exp(special.betaln(c + k, d + nC + 1 - k) - special.betaln(c, d)) * special.comb(
+        nC + 1, k
+    )
+    ahead, behind = terms.cumsum()[:-1] ** power, terms[::-1].cumsum()[-2::-1] ** power
+    expected = ahead / (ahead + behind)
+    for lo, stop in (0, nC + 1), (0, nC // 5 + 1), (nC // 2, nC + 1), (nC, nC + 1):
+        actual = thompson_chances((1, 1, 0.3, 2.5), nC, sD, fD, lo, stop, power)
+        assert actual == pytest.approx(expected[lo:stop], abs=1e-9)
