@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from .evaluating import final_laws as final_laws
     from .evaluation.law import Law as Law
     from .evaluation.measures import Evaluation as Evaluation
+    from .exporting import export_csv as export_csv
+    from .exporting import export_policy as export_policy
     from .model import Action as Action
     from .model import Problem as Problem
     from .model import Solution as Solution
+    from .solving import estimate as estimate
     from .solving import solve as solve
     from .store.design import Design as Design
     from .store.design import open_design as open_design
@@ -29,7 +32,8 @@ _MODULES = {
     "evaluation.law": ["Law"],
     "evaluation.measures": ["Evaluation"],
     "model": ["Action", "Problem", "Solution"],
-    "solving": ["solve"],
+    "exporting": ["export_csv", "export_policy"],
+    "solving": ["estimate", "solve"],
     "store.design": ["Design", "open_design"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]

@@ -222,8 +222,8 @@ class Cases:
         law = ForwardPass(source, self.first_nature(source), workers).run(
             between(progress, 0, 0.95)
         )
-        means = Points(*(np.array([a / (a + b)]) for a, b in (problem.prior_c, problem.prior_d)))
-        fields = measure(law, means, False, None, workers, between(progress, 0.95, 1))
+        c, d = (np.array([a / (a + b)]) for a, b in (problem.prior_c, problem.prior_d))
+        fields = measure(law, Points(c, d), False, None, workers, between(progress, 0.95, 1))
         best = problem.horizon * expected_maximum(problem.prior_c, problem.prior_d)
         unknown = np.array([np.nan])
         fields |= dict.fromkeys(NEED_THETA, unknown) | {"regret": best - fields["successes_mean"]}

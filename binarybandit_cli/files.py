@@ -16,9 +16,9 @@ _UNSUPPORTED = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL
 
 
 def beside(path: PathLike, suffix: str) -> Path:
-    """The name of a hidden working file that belongs to a path."""
+    """The name of a working file that belongs to a path."""
     target = Path(os.path.realpath(path))
-    return target.with_name(f".{target.name}.bb-{suffix}")
+    return target.with_name(f"{target.name}.bb-{suffix}")
 
 
 def taken(path: PathLike) -> InputError:
@@ -26,7 +26,7 @@ def taken(path: PathLike) -> InputError:
 
 
 def require_free(path: PathLike, force: bool) -> None:
-    if os.path.exists(path) and not os.path.isfile(path) or not os.path.basename(path):
+    if os.path.exists(path) and not os.path.isfile(path) or os.path.basename(path) in ("", "-"):
         raise InputError(f"'{path}' is not a regular file. Name a file to write.")
     if os.path.exists(path) and not force:
         raise taken(path)
@@ -66,12 +66,24 @@ def _claim(draft: Path, path: PathLike) -> BinaryIO:
 
 
 @contextmanager
+def claimed(path: PathLike) -> Iterator[None]:
+    """Keep other runs off a path, and remove any draft that a killed run left."""
+    with _claim(draft := beside(path, "partial"), path):
+        try:
+            yield
+        finally:
+            draft.unlink()
+
+
+@contextmanager
 def new_file(path: PathLike, force: bool = False) -> Iterator[BinaryIO]:
     """A draft that takes the path's place if the block ends well. One run at a time gets it."""
     require_free(path, force)
     draft = beside(path, "partial")
     file = _claim(draft, path)
     try:
+        with suppress(FileNotFoundError, PermissionError):  # a private file stays private
+            os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777 | 0o600)
         yield file
         file.flush()
         os.fsync(file.fileno())

@@ -4,11 +4,13 @@ Kernels release the GIL and never allocate, so they run without reference counts
 misses edits to a callee in another file, so its folder is keyed on the library's whole source.
 """
 
+import fcntl
 import os
 import tempfile
 import zlib
 from collections.abc import Callable
-from functools import cache
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,14 +23,23 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 
 @cache
-def _cache_folder() -> str:
-    """A writable folder for this version of the kernels, or "" if there is none."""
+def source_key() -> str:
+    """Changes whenever the library's code does."""
     key = 0
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         if path.parent.name != "cli":
             key = zlib.crc32(path.read_bytes(), key)
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or home, "binarybandit", f"{key:08x}")
+    return f"{key:08x}"
+
+
+@cache
+def _cache_folder() -> str:
+    """A writable folder for this version of the kernels, or "" if there is none."""
+    chosen = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME")
+    home = os.path.abspath(chosen) if chosen else os.path.expanduser("~/.cache")
+    folder = Path(home, "binarybandit", source_key())
+    if not folder.is_absolute():  # the user has no home
+        return ""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -37,15 +48,28 @@ def _cache_folder() -> str:
     return str(folder)
 
 
+def _in_turn(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile or load a kernel. Processes take turns, or they could mix up the cache's files."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.callback(os.close, folder := os.open(_cache_folder(), os.O_RDONLY))
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        with suppress(OSError):
+            return compile_for(signature)
+        return compile_for(signature)  # it was compiled, but the cache could not take it
+
+
 def kernel(function: F) -> F:
     """Compile a function that Python calls."""
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
     try:
         options = {"nogil": True, "cache": bool(config.CACHE_DIR), "no_cfunc_wrapper": True}
-        return cast(F, numba.njit(**options, **_OPTIONS)(function))
+        dispatcher = numba.njit(**options, **_OPTIONS)(function)
     finally:
         config.CACHE_DIR = usual
+    dispatcher.compile = partial(_in_turn, dispatcher.compile)
+    return cast(F, dispatcher)
 
 
 def step(function: F, inline: bool = True) -> F:

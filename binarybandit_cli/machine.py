@@ -68,9 +68,9 @@ def require_memory(job: str, size: float, remedy: str) -> None:
         )
 
 
-def require_disk(path: Path, size: float) -> None:
-    if size > (free := shutil.disk_usage(path.parent).free):
+def require_disk(path: Path, size: float, remedy: str) -> None:
+    if size > (free := shutil.disk_usage(path.resolve().parent).free):
         raise BanditError(
             f"{path} needs about {size_text(size)} of disk, and {size_text(free)} is free there. "
-            "Free some space, or write somewhere else."
+            f"{remedy}"
         )

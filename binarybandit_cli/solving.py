@@ -1,23 +1,19 @@
 """Solve a problem, online or into a file."""
 
-import os
+import math
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError
-from .files import PathLike, new_file, require_free, taken
-from .machine import available_memory, require_disk, require_memory
-from .model import Finale, Prior, Problem, Solution, State
-from .policy import Actions
-from .solver.estimate import FINALE_SHARE, Costs
-from .solver.plan import Plan, surveyed
+from .files import PathLike
+from .model import Finale, Prior, Problem, Solution, State, real
+from .solver.estimate import Costs, Estimate, prepared
+from .solver.plan import Plan
 from .usercode import load_function, name_of
-from .workers import Progress, Workers, between, unwatched
-
-Packed = TypeVar("Packed")
+from .workers import Progress, Workers, thread_count, unwatched
 
 
 def solve(
@@ -33,6 +29,7 @@ def solve(
     precision: int = 64,
     out: PathLike | None = None,
     force: bool = False,
+    checkpoint_every: float | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
 ) -> Solution:
@@ -48,24 +45,62 @@ def solve(
         precision: The bits kept for each cell between passes, 64 or 32.
         out: A file for the action of every state. If it holds this design, nothing is solved.
         force: Replace whatever `out` holds.
+        checkpoint_every: Seconds between saves, from which the same call resumes.
         threads: By default, the CPUs that this process may use. Results do not depend on it.
         progress: Called now and then with the share of the work that is done.
     """
     began = time.perf_counter()
-    problem = Problem(horizon, prior_c, prior_d, after, as_finale(finale), randomize, min_per_arm)  # type: ignore[arg-type]
-    plan = Plan(problem, State() if start is None else problem.state(start), precision)
-    if out is not None and start is not None:
-        raise InputError("A stored design covers every state. Leave out either --from or --out.")
+    variant = {"after": after, "randomize": randomize, "min_per_arm": min_per_arm}
+    plan = _plan(
+        horizon,
+        prior_c=prior_c,
+        prior_d=prior_d,
+        finale=finale,
+        start=start,
+        precision=precision,
+        out=out,
+        checkpoint_every=checkpoint_every,
+        **variant,
+    )
     with Workers(threads) as workers:
         if out is None:
-            plan = prepared(plan, workers, progress)
-            solution = recurse(plan, workers, progress, lambda actions: None, lambda nothing: None)
+            solution = _online(prepared(plan, workers, progress), workers, progress)
         else:
-            solution = store(plan, workers, progress, out, force)
+            from .storing import store
+
+            solution = store(plan, workers, progress, out, force, checkpoint_every)
     return replace(solution, seconds=time.perf_counter() - began)
 
 
-def as_finale(finale: Callable[..., Any] | str | None) -> Finale | None:
+def estimate(
+    horizon: int, *, threads: int | None = None, force: bool = False, **settings: Any
+) -> Estimate:
+    """What `solve` would cost with the same arguments. For a variant, these are upper bounds."""
+    stored, every = settings.get("out") is not None, settings.get("checkpoint_every")
+    return Costs(_plan(horizon, **settings)).forecast(thread_count(threads), stored, every)
+
+
+def _plan(
+    horizon: int,
+    *,
+    finale: Callable[..., Any] | str | None = None,
+    start: Any = None,
+    precision: int = 64,
+    out: PathLike | None = None,
+    checkpoint_every: float | None = None,
+    **fields: Any,
+) -> Plan:
+    problem = Problem(horizon, finale=_finale(finale), **fields)
+    if out is not None and start is not None:
+        raise InputError("A stored design covers every state. Leave out either --from or --out.")
+    if checkpoint_every is not None:
+        real("The seconds between checkpoints", checkpoint_every, 0, math.inf)
+        if out is None:
+            raise InputError("Only a stored solve has checkpoints. Give --out too.")
+    return Plan(problem, State() if start is None else problem.state(start), precision)
+
+
+def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
     if finale is None:
         return None
     if isinstance(finale, str):
@@ -75,83 +110,11 @@ def as_finale(finale: Callable[..., Any] | str | None) -> Finale | None:
     return Finale(name_of(finale), finale)
 
 
-def prepared(plan: Plan, workers: Workers, progress: Progress) -> Plan:
-    """The surveyed plan, if it fits in memory. The survey is slow, so check before it too."""
-    require_room(replace(plan, finale_symmetric=True), workers)
-    if plan.problem.finale:
-        plan = surveyed(plan, workers, between(progress, 0, FINALE_SHARE))
-        require_room(plan, workers)
-    return plan
-
-
-def require_room(plan: Plan, workers: Workers) -> None:
-    need = Costs(plan).estimate(workers.threads, stored=False).memory
-    require_memory("This solve", need, "Lower the horizon, or use a larger machine.")
-
-
-def store(plan: Plan, workers: Workers, progress: Progress, out: PathLike, force: bool) -> Solution:
-    from .store.header import Header
-
-    require_free(out, force=True)
-    if os.path.exists(out) and not force:
-        return stored_solution(plan, workers, out)
-    with new_file(out, force) as draft:
-        plan = prepared(plan, workers, progress)
-        require_disk(Path(out), Costs(plan).estimate(workers.threads, stored=True).disk)
-        from .store.encode import encode
-        from .store.writer import Writer
-
-        with Writer(draft, plan.horizon, plan.halves) as writer:
-            solution = recurse(plan, workers, progress, encode, writer.add)
-            writer.finish(Header(plan.problem, plan.precision, solution))
-    return solution
-
-
-def stored_solution(plan: Plan, workers: Workers, path: PathLike) -> Solution:
-    """The answer in an existing file, which must hold this very design, undamaged."""
-    from .store.design import Design
-    from .store.header import fingerprint
-
-    try:
-        design = Design(path)
-    except InputError:
-        raise taken(path) from None
-    with design:
-        same = replace(design.problem, finale=None) == replace(plan.problem, finale=None)
-        if not same or design.fingerprint != fingerprint(
-            surveyed(plan, workers).problem, plan.precision
-        ):
-            raise InputError(
-                f"{path} already holds a different design. Choose another name, or add --force."
-            )
-        design.verify()
-        return design.solution
-
-
-def recurse(
-    plan: Plan,
-    workers: Workers,
-    progress: Progress,
-    pack: Callable[[Actions], Packed],
-    keep: Callable[[Packed], None],
-) -> Solution:
-    from .beta import expected_maximum
-    from .solver.pool import Pool
+def _online(costs: Costs, workers: Workers, progress: Progress) -> Solution:
     from .solver.recursion import Recursion
 
-    costs, problem = Costs(plan), plan.problem
-    pool = Pool(plan.horizon, plan.precision, available_memory() - costs.overhead(workers.threads))
-    recursion = Recursion(plan, workers, pool)
-    share = FINALE_SHARE if problem.finale else 0
-    recursion.begin(between(progress, share, 2 * share))
-    progress = between(progress, 2 * share, 1)
+    recursion = Recursion(costs, workers, progress)
+    recursion.begin()
     while recursion.top >= 0:
-        for packed in recursion.advance(pack):
-            keep(packed)
-        progress(costs.share_done(recursion.top))
-    proportion = regret = None
-    if not problem.finale and not problem.min_per_arm:
-        subjects = plan.horizon + problem.after
-        best = expected_maximum(*(arm.prior for arm in plan.arms(0)))
-        proportion, regret = recursion.value / subjects, max(subjects * best - recursion.value, 0.0)
-    return Solution(problem.horizon, recursion.action, recursion.value, proportion, regret, 0.0)
+        deque(recursion.advance(lambda actions: None), maxlen=0)
+    return recursion.solution()

@@ -1,4 +1,4 @@
-"""Read a list of states: four counts a row."""
+"""Lists of states as text: four counts a row in, and an answer a row out."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .model import COUNTS, Problem
+from .model import COUNTS, Action, Problem
 from .tables import BATCH, Batch, Table, line_error
 
 GATHERED = 2**19  # states to look up at once, so that a large design is read only a few times
+
+CSV_HEADER = "sC,fC,sD,fD,action,arm,prob_c\n"
+_LINES = {"csv": "{},{},{},{},{}", "json": '{{"sC": {}, "fC": {}, "sD": {}, "fD": {}, {}'}
 
 _WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0*)?")
 _SCIENTIFIC = re.compile(r"[0-9](\.[0-9]{1,20})?[eE]\+?0*[0-9]")
@@ -83,3 +86,24 @@ def read_states(descriptor: int, problem: Problem) -> Iterator[NDArray[np.int64]
         if parts:
             yield np.concatenate(parts)
         raise
+
+
+def _ending(problem: Problem, action: Action, style: str) -> str:
+    """What a line holds after the counts."""
+    code, arm, prob_c = int(action), action.arm, problem.prob_c(action)
+    chance = 0.5 if action is Action.EITHER else problem.randomize
+    return {
+        "table": f"{arm} {chance}\n" if problem.randomize < 1 else f"{arm}\n",
+        "csv": f"{code},{arm},{prob_c}\n",
+        "json": f'"action": {code}, "arm": "{arm}", "prob_c": {prob_c}}}\n',
+    }[style]
+
+
+def answer_lines(
+    problem: Problem, states: NDArray[np.int64], actions: NDArray[np.uint8], style: str
+) -> str:
+    endings = ["", *(_ending(problem, action, style) for action in Action)]
+    lines = map(endings.__getitem__, actions.tolist())
+    return "".join(
+        map(_LINES[style].format, *states.T.tolist(), lines) if style in _LINES else lines
+    )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .errors import InputError
 
-SEPARATORS = "\t;,| "
+SEPARATORS = ";\t|, "  # a later one may stand inside a cell
 MAX_LINE = 2**20  # characters
 MAX_TITLE = 100  # lines
 BATCH = 2**12  # rows
@@ -42,19 +42,21 @@ def _split(line: str, separator: str) -> list[str]:
     return cells
 
 
+def _separator_of(line: str) -> str:
+    return next((separator for separator in SEPARATORS if separator in line.strip()), " ")
+
+
 def _split_any(line: str) -> list[str]:
-    """The cells of a line with no header to go by."""
-    for separator in ";,|":
-        if separator in line:
-            return _split(line, separator)
-    return _split(line.replace("\t", " ").strip(), " ")
+    """The cells of a line, by whichever separator it uses. Tabs among blanks count as blanks."""
+    if _separator_of(line) == "\t" and re.search(r"\S +\S", line):
+        line = line.replace("\t", " ")
+    return _split(line.strip(), _separator_of(line))
 
 
 def _is_data(line: str) -> bool:
     """Whether a line is meant as counts, and so cannot be a title."""
-    cells = re.findall(r'[^\s;,|"]+', line)
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers == len(cells) or numbers >= max(len(cells) - 1, 2)
+    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in re.findall(r'[^\s;,|"]+', line)]
+    return all(numeric) or numeric[:2] == [True, True] or len(numeric) - 1 == sum(numeric) > 2
 
 
 class Table:
@@ -106,13 +108,11 @@ class Table:
                     if cells.count(key) > 1:
                         raise line_error(number, f"the header has two columns called {name}.")
                 self.columns, self.width = [cells.index(key) for key in wanted], len(cells)
-                if separator != " ":  # unnamed columns at the end count too
-                    self.width = len(next(_reader([line], separator)))
                 self._separator, self._has_header = separator, True
                 return count, []
             data = self._bare and _is_data(line)
             if data and not titles:
-                self._separator = next((x for x in ";,|\t" if x in line), " ")
+                self._separator = _separator_of(line)
                 return count - 1, [line]
             titles.append((number, missing, line.strip()))
             if data or len(titles) > MAX_TITLE:
@@ -141,7 +141,10 @@ class Table:
             for row in reader:
                 if self._ended:
                     raise csv.Error("the input ends inside a cell")
-                line = skipped + reader.line_num - self._pauses
+                last = skipped + reader.line_num - self._pauses
+                if last > line + 1 and self._swallows_rows(row):
+                    raise csv.Error("a quoted cell runs on into the next rows")
+                line = last
                 if row:
                     batch.rows.append(row)
                     batch.lines.append(line)
@@ -153,6 +156,9 @@ class Table:
             raise line_error(line + 1, f"{error}. Is a quotation mark left open?") from error
         yield batch
 
+    def _swallows_rows(self, row: list[str]) -> bool:
+        return any("\n" in x and x.count(self._separator) >= self.width - 1 for x in row)
+
     def select(self, rows: list[list[str]]) -> Iterator[Sequence[str]]:
         """The rows' named cells, quickly: they may keep their blanks, or be all blank."""
         if set(map(len, rows)) == {self.width} and all(map(itemgetter(-1), rows)):
@@ -161,14 +167,14 @@ class Table:
 
     def cells(self, row: list[str]) -> list[str] | None:
         """The named cells of a row, or None if the row is empty."""
-        if not self._has_header and (len(row) == 1 or self._separator == " "):
+        if len(row) == 1 or self._separator == " " and not self._has_header:
             row = _split_any(" ".join(row))
         cells = [cell.strip() for cell in row]
         used = max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
         if not used:
             return None
-        # Without a visible separator, a missing cell would shift the others unseen.
-        strict = self._separator == " " or not self._has_header
-        if used > self.width or strict and used < self.width:
-            raise InputError(f"expected {self.width} values, and found {used}.")
-        return [cells[at] if at < used else "" for at in self.columns]
+        # A cell too many or too few may have shifted the others.
+        found = used if self._separator == " " else max(used, min(len(cells), self.width))
+        if found != self.width:
+            raise InputError(f"expected {self.width} values, and found {found}.")
+        return [cells[at] for at in self.columns]

@@ -22,14 +22,11 @@ def load_function(spec: str) -> tuple[str, Callable[..., Any]]:
         raise InputError(f"'{spec}' does not name a function. Write it as FILE.py:NAME.")
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
-    folder = str(Path(path).resolve().parent)
-    sys.path.append(folder)  # as a script would, it may import its neighbours
+    sys.path.append(str(Path(path).resolve().parent))  # like a script, it may import its neighbours
     try:
         function = runpy.run_path(path).get(name)
     except (Exception, SystemExit) as error:
         raise InputError(f"Running {path} raised {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(folder)
     if not callable(function):
         raise InputError(f"{path} defines no function called {name}.")
     return f"{Path(path).name}:{name}", function
@@ -42,7 +39,27 @@ def name_of(function: Callable[..., Any]) -> str:
 def call_on_states(
     label: str, function: Callable[..., Any], counts: list[NDArray[np.int64]], *extra: Any
 ) -> NDArray[np.float64]:
-    """One finite number for each state, whose sC, fC, sD and fD are in four flat arrays."""
+    """One finite number for each state, whose sC, fC, sD and fD are in four flat arrays.
+
+    States come in batches, so a few are asked again in another to see that it makes no difference.
+    """
+    values = _call(label, function, counts, extra)
+    few = [len(values) // 2, len(values) // 3, 2 * len(values) // 3]
+    first, again = values[few], _call(label, function, [array[few] for array in counts], extra)
+    if abs(again - first).max() > 1e-9 * max(abs(first).max(), 1):
+        raise InputError(
+            f"{label} gave two different values for one state. Each value must depend on its own "
+            "state alone: not on chance, nor on the other states in the arrays."
+        )
+    return values
+
+
+def _call(
+    label: str,
+    function: Callable[..., Any],
+    counts: list[NDArray[np.int64]],
+    extra: tuple[Any, ...],
+) -> NDArray[np.float64]:
     for array in counts:
         array.flags.writeable = False
     try:
@@ -50,10 +67,9 @@ def call_on_states(
             result = function(*counts, *extra)
             values = np.array(np.ma.filled(result, np.nan))
     except (Exception, SystemExit) as error:
-        raise InputError(
-            f"{label} raised {type(error).__name__}: {str(error).rstrip('.')}. "
-            "It is given read-only NumPy arrays of counts."
-        ) from error
+        hint = " It is given NumPy arrays." if isinstance(error, ValueError | TypeError) else ""
+        cause = f"{type(error).__name__}: {str(error).rstrip('.')}."
+        raise InputError(f"{label} raised {cause}{hint}") from error
     if values.dtype.kind not in "biuf":
         raise InputError(f"{label} must return real numbers, not {values.dtype.name} values.")
     if values.shape != counts[0].shape:

@@ -29,9 +29,9 @@ _LANE = ir.IntType(32)
 
 
 def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """An array that starts on a cache line. Its pages cost nothing until they are written."""
-    spare = np.zeros(size + 64, dtype)
-    skip = -spare.ctypes.data % 64 // spare.itemsize
+    """An array that starts on a page of memory. Its pages cost nothing until they are written."""
+    spare = np.zeros(size + 1024, dtype)
+    skip = -spare.ctypes.data % 4096 // spare.itemsize
     return spare[skip : skip + size]
 
 

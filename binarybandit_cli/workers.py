@@ -50,9 +50,9 @@ class Workers:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error: object, *details: object) -> None:
         self._closing.set()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=error is None, cancel_futures=True)
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], progress: Progress = unwatched

@@ -30,6 +30,10 @@ SAVED = {
     "trailing separator": lambda text: text.replace("\n", ",\n"),
     "decimals": lambda text: each_cell(text, lambda cell: cell + ".0" * cell.isdigit()),
     "decimal commas": lambda text: each_cell(text, lambda cell: cell + ",00" * cell.isdigit(), ";"),
+    "tabs and commas": lambda text: each_cell(text, lambda x: x + ",0" * x.isdigit(), "\t"),
+    "blanks, then tabs": lambda text: text.replace(",", " ", 3 + ("site" in text)).replace(
+        ",", "\t"
+    ),
     "savetxt": lambda text: each_cell(text, lambda x: f"{int(x):.18e}" if x.isdigit() else x, " "),
 }
 
@@ -43,7 +47,7 @@ def test_lists_as_people_save_them(design60, text, way):
 @pytest.mark.parametrize(
     "text",
     [
-        "States of trial 7, March 2026\n\n" + CLEAN,
+        "Week 12, 2026\n2026 results\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
         CLEAN.replace("north", '"north,\nby ""the"" sea"').replace("hill", "山"),
@@ -76,6 +80,10 @@ def test_headers_and_other_columns(design60, text):
             "C\n",
             "Line 3: the input ends inside",
         ),
+        ('sC,fC,sD,fD,x\n1,0,0,0,"\n0,0,0,0,"\n', "", "Line 2: a quoted cell runs on"),
+        ("id,sC,fC,sD,fD,site\n8,1,0,0,5\n", "", "Line 2: expected 6 values, and found 5"),
+        ("1 0 0 0\n1\t\t0\t0\t5\n", "C\n", "Line 2: expected 4 values, and found 5"),
+        ("1,2,NA,NA\nsC,fC,sD,fD\n", "", "Line 1: sD is not a count"),
         ("1 0 0 0\n" * 9000 + "oops\n", "C\n" * 9000, "Line 9001"),
         ("1 0 0 0\n".encode("utf-16"), "", "UTF-8"),
     ],

@@ -62,6 +62,8 @@ def test_from_counts_the_remaining_subjects():
         ("--T 9 --randomize nan", "from 0.5 to 1"),
         ("--T 9 --min-per-arm 5", "4 at most"),
         ("--T 9 --from 9 0 0 0", "trial is over"),
+        ("--T 9 --from 6 1 0 0 --min-per-arm 3", "no longer"),
+        ("--T 9 --out -", "not a regular file"),
         ("--T 9 --from 0 -1 0 0", "fC"),
         ("--T 9 --from 1 0 0 0 --out x.h5", "--from or --out"),
         ("--T 9 --out nowhere/x.h5", "Cannot write"),
@@ -84,7 +86,7 @@ def test_too_little_memory_is_said_at_the_start():
 
 def test_too_little_disk_is_said_at_the_start(monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 10**6}))
-    with pytest.raises(bb.BanditError, match="13.4 MB of disk"):
+    with pytest.raises(bb.BanditError, match=r"13\.\d MB of disk"):
         bb.solve(2000, out="x.h5")
     assert leftovers() == []
 
@@ -93,7 +95,9 @@ def test_a_taken_path_is_kept():
     Path("notes.h5").write_text("mine")
     assert "already exists" in error("solve --T 9 --out notes.h5")
     assert Path("notes.h5").read_text() == "mine"
+    Path("notes.h5").chmod(0o600)
     first = record("solve --T 9 --out notes.h5 --force")
+    assert Path("notes.h5").stat().st_mode & 0o777 == 0o600
     stamp = Path("notes.h5").stat().st_mtime_ns
     assert "different design" in error("solve --T 9 --out notes.h5 --after 1")
     assert record("solve --T 9 --out notes.h5")["value"] == first["value"]
@@ -113,6 +117,8 @@ def write_finale(body):
         ("return sC / (sC + fC)", "nan at the state 0 0"),
         ("return np.where(sD == 12, -np.inf, 0)", "-inf at the state 0 0 12 0"),
         ("return sC.sum()", "shape"),
+        ("return sC / (1 + sC.max())", "its own state alone"),
+        ("return np.random.rand(len(sC))", "its own state alone"),
         ("return None", "real numbers"),
         ("return sC * 1e9", "range"),
         ("sC += 1; return sC", "read-only"),

@@ -90,6 +90,8 @@ def test_running_trial(seed):
     random = np.random.default_rng(seed)
     problem = random_problem(random, variants=True)
     start = random.choice(layer_states(random.integers(problem["horizon"])))
+    if max(start[:2].sum(), start[2:].sum()) + problem["min_per_arm"] > problem["horizon"]:
+        problem["randomize"] = 0.95  # only chance leads to this state
     value, scale, _, advantages = dense_solve(**problem, start=start)
     solution = bb.solve(**problem, start=start)
     assert solution.value == pytest.approx(value, rel=1e-12, abs=1e-12)

@@ -95,7 +95,7 @@ def lookups(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
 
 def evaluations(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
     design, theta = solved(horizon, threads, folder), ("--theta", 0.3, 0.5)
-    cases = [
+    cases: list[tuple[str, str, tuple[object, ...]]] = [
         ("one theta", "stored", (design, *theta)),
         ("grid, tests", "stored", (design, "--grid", 0.01, "--tests")),
     ]

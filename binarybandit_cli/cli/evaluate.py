@@ -104,7 +104,7 @@ def evaluate(
     if listing:
         list_designs(style)
         return
-    designs = list(dict.fromkeys([*map(Path, files), *names]))
+    designs: list[Any] = list(dict.fromkeys([*map(Path, files), *names]))
     with picture(plot, force) as figure, working("Evaluating", progress) as report:
         results = evaluating.evaluate(designs, **settings, progress=report)
         if figure:

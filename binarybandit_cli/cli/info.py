@@ -12,9 +12,10 @@ from .solve import solution_fields
 @click.command()
 @click.argument("path", metavar="DESIGN", type=click.Path(readable=False))
 @click.option("--verify", is_flag=True, help="Check every stored byte that an answer depends on.")
+@options.plot
 @options.common
-def info(path: str, verify: bool, style: str) -> None:
-    """Describe a design file.
+def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> None:
+    """Describe a design file, check it, or draw its decision boundary.
 
     \b
     Example:
@@ -26,6 +27,13 @@ def info(path: str, verify: bool, style: str) -> None:
     with Design(path) as design:
         if verify:
             design.verify()
+        if plot is not None:
+            from .boundary import draw_boundary
+            from .plots import picture
+
+            with picture(plot, force) as figure:
+                assert figure
+                draw_boundary(figure, design)
         problem, finale = design.problem, design.problem.finale
         record = {
             "file": path,

@@ -12,7 +12,7 @@ import click
 from .. import __version__
 from ..errors import BanditError, InputError
 
-COMMANDS = "solve", "lookup", "info", "evaluate", "bench"
+COMMANDS = "solve", "lookup", "info", "export", "evaluate", "bench"
 
 
 class Commands(click.Group):
@@ -38,10 +38,14 @@ def bb() -> None:
     """
 
 
+class Interrupted(BaseException):
+    """Unlike KeyboardInterrupt, Click lets it through."""
+
+
 def interrupt(number: int, frame: object) -> NoReturn:
     for kind in signal.SIGINT, signal.SIGTERM:
         signal.signal(kind, signal.SIG_IGN)  # clearing up takes a moment, and must finish
-    raise SystemExit(128 + number)
+    raise Interrupted(128 + number)
 
 
 def fail(message: str, code: int) -> NoReturn:
@@ -55,8 +59,12 @@ def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     for kind in signal.SIGINT, signal.SIGTERM:
         signal.signal(kind, interrupt)
+    if not sys.stdout:
+        fail("Standard output is closed. Send it to /dev/null instead.", 2)
     try:
         bb(prog_name="bb")
+    except Interrupted as interruption:
+        os._exit(interruption.args[0])  # files are cleared up by now; a compiler may still run
     except BanditError as error:
         fail(str(error), 2 if isinstance(error, InputError) else 1)
     except MemoryError:

@@ -56,12 +56,26 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     metavar="L",
     help="Subjects that each arm must get. With P < 1, chance can break it.",
 )
+@click.option(
+    "--precision",
+    type=int,
+    default=64,
+    metavar="64|32",
+    help="Bits kept for each cell between passes; 32 halves the memory.  [default: 64]",
+)
+@click.option(
+    "--checkpoint-every",
+    type=float,
+    metavar="SECONDS",
+    help="How often a stored solve saves its progress.  [default: a minute, or a tenth of the time so far]",
+)
+@click.option("--dry-run", is_flag=True, help="Only estimate the time, memory and disk.")
 @options.computing
 @options.common
-def solve(style: str, progress: bool | None, **settings: Any) -> None:
+def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> None:
     """Find the Bayes-optimal design.
 
-    Prints the first action and the expected successes. With --out, also stores the design.
+    Prints the first action and the expected successes. With --out, also stores the design; if that run is cut short, the same command resumes.
 
     \b
     Example:
@@ -72,6 +86,9 @@ def solve(style: str, progress: bool | None, **settings: Any) -> None:
     from .output import emit
     from .progress import working
 
+    if dry_run:
+        emit([{"horizon": settings["horizon"], **solving.estimate(**settings)._asdict()}], style)
+        return
     with working("Solving", progress) as report:
         solution = solving.solve(**settings, progress=report)
     emit([solution_fields(solution)], style)

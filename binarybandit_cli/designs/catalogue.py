@@ -130,7 +130,7 @@ def parse_design(spec: str) -> Named:
         raise InputError(
             f"There is no design or file called '{spec}'. The designs are {', '.join(CATALOGUE)}."
         )
-    parameters, given = CATALOGUE[name].parameters | COMMON, {}
+    parameters, given = CATALOGUE[name].parameters | COMMON, dict[str, float]()
     for pair in filter(str.strip, rest.split(",")):
         key, _, text = (part.strip() for part in pair.partition("="))
         if key not in parameters:

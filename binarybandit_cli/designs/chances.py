@@ -12,7 +12,7 @@ import numpy as np
 from ..jit import step
 from ..model import Prior
 from ..policy import EITHER, MAJOR
-from ..store.expand import Layers, action_at
+from ..store.expand import Layers, action_at, block_in
 from ..vector import (
     LANES,
     Floats,
@@ -137,11 +137,6 @@ def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -
         if isnan(memo[s]):  # two threads may both find it, and they will agree
             score_along(chooser.score, (moved(arm, s - start), arm), 1.0, trial, memo[s : s + 1])
         out[s] = memo[s]
-
-
-@step
-def block_in(layers: Layers, nC: int, nD: int) -> tuple[int, int, int]:
-    return int(nD > nC) % len(layers.switch), layers.top - nC - nD, min(nC, nD)
 
 
 @step

@@ -75,7 +75,7 @@ def exact_tail(uniform: Law, total: int) -> tuple[Floats, Floats]:
 def thresholds_for(uniform: Law, alpha: float, workers: Workers, progress: Progress) -> Thresholds:
     def largest_accepted(total: int) -> float:
         z, tail = exact_tail(uniform, total)
-        return float(z[min(np.searchsorted(tail, alpha * P_SLACK, "right"), len(z) - 1)])
+        return float(z[np.searchsorted(tail[:-1], alpha * P_SLACK, "right")])
 
     exact = list(workers.map(largest_accepted, range(uniform.horizon + 1), progress))
     return Thresholds(alpha, float(ndtri(alpha * P_SLACK / 2)) ** 2, np.array(exact))
@@ -105,10 +105,8 @@ def fisher_accepts(nC: int, nD: int, total: int, alpha: float, mass: Floats) -> 
 @kernel
 def _mark(block: Block, thresholds: Thresholds, accepted: Ints, work: Floats, out: Floats) -> None:
     nC, nD, cells, rows, mass = block
-    for total in range(cells[0] + rows[0], cells[-1] + rows[-1] + 1):
-        accepted[total, 0], accepted[total, 1] = fisher_accepts(
-            nC, nD, total, thresholds.alpha, work
-        )
+    for S in range(cells[0] + rows[0], cells[-1] + rows[-1] + 1):
+        accepted[S, 0], accepted[S, 1] = fisher_accepts(nC, nD, S, thresholds.alpha, work)
     for i in range(len(rows)):
         for j in range(len(cells)):
             sC, total = cells[j], np.uint64(cells[j] + rows[i])

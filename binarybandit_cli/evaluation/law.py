@@ -94,9 +94,8 @@ class Law:
     def distribution(self, function: Callable[[Ints, Ints, Ints, Ints], Ints]) -> Floats:
         """The probability that function(sC, fC, sD, fD), a count, is 0, 1, ..., T."""
         size = self.horizon + 1
-        return sum(
-            (np.bincount(function(*x), mass, size) for x, mass in self._parts()), np.zeros(size)
-        )
+        parts = [np.bincount(function(*counts), mass, size) for counts, mass in self._parts()]
+        return np.asarray(np.sum(parts, axis=0))
 
 
 def memory_for(source: Source, nature: Nature) -> float:

@@ -4,27 +4,34 @@ The excess fades like a normal tail in the distance between pC and pD, measured 
 deviations of how far the two means can still move.
 """
 
+from dataclasses import replace
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..machine import require_memory
 from ..policy import DEPTH, WIDTH
-from .plan import Plan
+from ..workers import Progress, Workers, between
+from .plan import Plan, surveyed
 
 DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES = 24
 
 # Seconds on one core of the machine in docs/benchmarks.md.
-START_UP, PER_ROW, PER_CELL = 0.6, 22e-9, 0.16e-9
+START_UP, PER_ROW, PER_CELL = 0.6, 26e-9, 0.18e-9
 PER_REWARD = 30e-9
-FINALE_SHARE = 0.3  # of the work, for each of a finale's two evaluations
+
+FIRST_CHECKPOINT = 60.0  # seconds
+MARGIN = 2.0  # by which a variant may beat the model
 
 
 class Estimate(NamedTuple):
     seconds: float
-    memory: int
-    disk: int
+    memory_bytes: int
+    design_bytes: int
+    checkpoint_bytes: int  # on the disk at once: the old checkpoint and the new
 
 
 class Costs:
@@ -36,6 +43,7 @@ class Costs:
         self.rows = plan.halves * (self.layers / 2 + 1) * (self.layers / 2 + 2) / 2
         self.cells = np.sum([self._cells(half) for half in range(plan.halves)], axis=0)
         problem = plan.problem
+        self.finale_share = 0.3 if problem.finale else 0.0  # for each of its two evaluations
         dearer = problem.randomize < 1 or problem.min_per_arm or problem.finale
         self.seconds = PER_ROW * self.rows + PER_CELL * (2 if dearer else 1) * self.cells
 
@@ -63,26 +71,56 @@ class Costs:
     def share_done(self, top: float) -> float:
         """The share of the work that is done when a layer is the next to decide."""
         below = np.cumsum(self.seconds) - (self.seconds + self.seconds[0]) / 2
-        return 1.0 if top < 0 else 1 - float(np.interp(top, self.layers, below / below[-1]))
+        left = float(np.interp(top, self.layers, below / max(below[-1], 1e-300)))
+        return 1 - (1 - 2 * self.finale_share) * left
 
     def overhead(self, threads: int) -> int:
         """The memory needed besides the pool: libraries, row tables and threads' scratch."""
         horizon = self.plan.horizon
         busy = min(threads, self.plan.halves * (horizon // (2 * WIDTH) + 1))
         scratch = (WIDTH + DEPTH) * DEPTH * 8 * horizon + 2 * WIDTH * DEPTH * horizon
-        return int(180e6 + 24 * self.rows[-1] + busy * scratch)
+        return int(200e6 + 24 * self.rows[-1] + busy * scratch)
 
-    def estimate(self, threads: int, stored: bool) -> Estimate:
+    def estimate(self, threads: int, stored: bool = False, every: float | None = None) -> Estimate:
+        """What is likely."""
         plan, horizon = self.plan, self.plan.horizon
         strips = plan.halves * (horizon // (2 * WIDTH) + 1)
-        layer = self.cells.max() * plan.precision / 8
-        seconds = self.seconds.mean() * horizon / min(threads, max(strips / 2, 1))
+        seconds = START_UP + self.seconds.mean() * horizon / min(threads, max(strips / 2, 1))
         seconds += PER_REWARD * horizon**3 / 6 if plan.problem.finale else 0
-        memory = self.overhead(threads) + layer
-        return Estimate(START_UP + seconds, int(memory), self._disk() if stored else 0)
+        layer = int(self.cells.max() * plan.precision / 8)
+        design = int(4e3 + plan.halves * (40 * horizon + 0.035 * horizon**2.6)) if stored else 0
+        saves = stored and 2 * seconds > (FIRST_CHECKPOINT if every is None else every)
+        checkpoints = 2 * (layer + design) if saves else 0
+        return Estimate(float(seconds), self.overhead(threads) + layer, design, checkpoints)
 
-    def _disk(self) -> int:
-        plan, problem = self.plan, self.plan.problem
-        plain = plan.halves * 0.035 * plan.horizon**2.6
-        variant = problem.after or problem.finale or problem.min_per_arm or problem.randomize < 1
-        return int(12e3 + plain * (8 if variant else 1))
+    def forecast(self, threads: int, stored: bool, every: float | None) -> Estimate:
+        """The likely costs of the plain problem, and upper bounds for a variant."""
+        likely, problem = self.estimate(threads, stored, every), self.plan.problem
+        if not (problem.after or problem.finale or problem.min_per_arm or problem.randomize < 1):
+            return likely
+        seconds, memory, design, checkpoints = (MARGIN * x for x in likely)
+        switches = problem.after**0.25  # many later patients make rows switch several times
+        seconds, design = seconds * (1 + switches / 20), design * (1 + switches / 3)
+        if problem.finale:  # its actions may be noise, even while they wait to be written
+            design = stored * (design + comb(problem.horizon + 3, 4) / 2)
+            memory += 10 * DEPTH * self.plan.horizon**3 / 6
+        return Estimate(
+            seconds, int(memory), int(design), int(checkpoints and checkpoints + 2 * design)
+        )
+
+
+def prepared(plan: Plan, workers: Workers, progress: Progress) -> Costs:
+    """Survey a plan that fits in memory. That is slow, so first check the best that it could find."""
+    costs = _affordable(replace(plan, finale_symmetric=True), workers)
+    if plan.problem.finale:
+        return _affordable(
+            surveyed(plan, workers, between(progress, 0, costs.finale_share)), workers
+        )
+    return costs
+
+
+def _affordable(plan: Plan, workers: Workers) -> Costs:
+    costs = Costs(plan)
+    remedy = "Lower the horizon" + (", or use --precision 32." if plan.precision == 64 else ".")
+    require_memory("This solve", costs.estimate(workers.threads).memory_bytes, remedy)
+    return costs

@@ -15,6 +15,7 @@ from ..workers import Progress, Workers, unwatched
 
 CUT = 1e-15  # these two are relative to the scale
 TIE = 1e-13
+FLOAT32_NOISE = 2e-7
 
 
 class Arm(NamedTuple):
@@ -36,6 +37,11 @@ class Plan:
     def __post_init__(self) -> None:
         if self.precision not in (32, 64):
             raise InputError(f"The precision must be 64 or 32, not {self.precision!r}.")
+        if self.problem.randomize == 1 and sum(arm.owed for arm in self.arms(0)) > self.horizon:
+            raise InputError(
+                f"From this state, the {self.horizon} subjects left can no longer give each arm "
+                f"{self.problem.min_per_arm}. Lower the minimum."
+            )
 
     @property
     def horizon(self) -> int:
@@ -54,11 +60,18 @@ class Plan:
         return max(self.problem.after + self.finale_range + self.penalty, 1.0)
 
     @property
+    def tie(self) -> float:
+        """A minimum makes long runs of exact ties, which float32 would turn into noise."""
+        noisy = self.precision == 32 and self.problem.min_per_arm
+        return max(TIE * self.scale, FLOAT32_NOISE if noisy else 0.0)
+
+    @property
     def halves(self) -> int:
         """1 if swapping the arms leaves the problem as it is, so that half 1 mirrors half 0."""
         c, d = self.arms(0)
-        same = c == d and self.finale_symmetric if self.problem.finale else c[::3] == d[::3]
-        return 1 if same else 2
+        if self.problem.finale:
+            return 1 if c == d and self.finale_symmetric else 2
+        return 1 if (c.prior, c.owed) == (d.prior, d.owed) else 2
 
     def arms(self, half: int) -> tuple[Arm, Arm]:
         """The major arm and the minor arm."""

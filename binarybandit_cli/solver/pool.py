@@ -2,10 +2,13 @@
 
 import threading
 from collections import defaultdict, deque
+from typing import Any
 
-from ..errors import BanditError
+import numpy as np
+from numpy.typing import NDArray
+
 from ..policy import DEPTH, WIDTH, Strip
-from ..vector import LANES, aligned_zeros, columns_for
+from ..vector import LANES, Ints, aligned_zeros, columns_for
 
 
 class Pool:
@@ -17,7 +20,7 @@ class Pool:
 
     def __init__(self, horizon: int, precision: int, size: int) -> None:
         """Reserve at most `size` bytes: less, if two layers of whole rows would take less."""
-        self.page = WIDTH * columns_for(horizon)
+        self.page = WIDTH * (columns_for(horizon) + 1 & ~1)  # whole blocks of a disk
         whole_layers = 2 * (horizon + 2 * DEPTH) ** 3 // (5 * LANES) + (horizon + 64) * self.page
         columns = min(size // precision, whole_layers, 2**32 - 1)
         self.cells = aligned_zeros(columns * LANES, f"float{precision}")
@@ -31,9 +34,7 @@ class Pool:
         """A page for the blocks from n down. Those with no owner last until `end_pass`."""
         with self._lock:
             if not self.free:
-                raise BanditError(
-                    "The solve ran out of memory. Lower the horizon or free some memory."
-                )
+                raise MemoryError
             self.owned[owner].append((self.free[-1], n))
             return self.free.pop()
 
@@ -48,6 +49,22 @@ class Pool:
                 pages = self.owned[own]
                 while pages and unread < (pages[1][1] if len(pages) > 1 else 0):
                     self.free.append(pages.popleft()[0])
+
+    def snapshot(self) -> Ints:
+        """Between passes, a row (page, first block, *owner) for each page in use."""
+        return np.array(
+            [(*page, *owner) for owner, pages in self.owned.items() if owner for page in pages]
+        )
+
+    def views(self, snapshot: Ints) -> list[NDArray[Any]]:
+        if (snapshot[:, 0].max() + self.page) * LANES > len(self.cells):
+            raise MemoryError
+        return [self.cells[page * LANES :][: self.page * LANES] for page in snapshot[:, 0]]
+
+    def restore(self, snapshot: Ints) -> None:
+        for page, n, *owner in snapshot.tolist():
+            self.owned[Strip(*owner)].append((page, n))
+        self.free = sorted(set(self.free) - set(snapshot[:, 0].tolist()), reverse=True)
 
     def end_pass(self, top: int) -> None:
         """Free what is left of the layer that a pass has read."""

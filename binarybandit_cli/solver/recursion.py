@@ -1,19 +1,23 @@
 """Schedule the kernels: passes from the last layer to the first, with strips across threads."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..model import Action
+from ..beta import expected_maximum
+from ..machine import available_memory
+from ..model import Action, Solution
 from ..policy import DEPTH, Actions, Strip, strips_of
 from ..vector import LANES, Floats, Ints, aligned_zeros
-from ..workers import Progress, Workers
+from ..workers import Progress, Workers, between
 from .band import CHANGES, FREE, LIMIT, Band, Model, N, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed
-from .plan import CUT, TIE, Plan
+from .estimate import Costs
+from .plan import CUT, Plan
 from .pool import Pool
 from .signs import Record
 from .sweep import Scratch, changes_per_stack, new_scratch, sweep
@@ -28,15 +32,18 @@ def model_of(plan: Plan, half: int) -> Model:
     alpha[:] = major.prior.a + counts
     inverse = 1 / (sum(major.prior) + counts)
     twins = plan.twins(half) or (plan.horizon, 0)
-    tolerances = CUT * plan.scale, TIE * plan.scale
+    tolerances = CUT * plan.scale, plan.tie
     return Model(alpha, inverse, *minor.prior, plan.problem.randomize, *tolerances, *twins)
 
 
 class Recursion:
     """The state of a solve: the next pass's first layer, and the values on its edge."""
 
-    def __init__(self, plan: Plan, workers: Workers, pool: Pool) -> None:
-        self.plan, self.workers, self.pool = plan, workers, pool
+    def __init__(self, costs: Costs, workers: Workers, progress: Progress) -> None:
+        self.costs, self.workers, self.progress = costs, workers, progress
+        self.plan = plan = costs.plan
+        room = available_memory() - costs.overhead(workers.threads)
+        self.pool = Pool(plan.horizon, plan.precision, room)
         self.models = [model_of(plan, half) for half in range(plan.halves)]
         self.bands = self.new_bands(plan.horizon - 1)
         self.edge = np.zeros(plan.horizon + 1)
@@ -48,16 +55,33 @@ class Recursion:
         """The next layer to decide, or a negative number at the end."""
         return self.bands[0].t
 
-    @property
-    def value(self) -> float:
-        return float(self.edge[0]) + self.plan.finale_low
+    def solution(self) -> Solution:
+        plan, problem = self.plan, self.plan.problem
+        value, proportion, regret = float(self.edge[0]) + plan.finale_low, None, None
+        if not problem.finale and not problem.min_per_arm:
+            subjects = plan.horizon + problem.after
+            best = expected_maximum(*(arm.prior for arm in plan.arms(0)))
+            proportion, regret = value / subjects, max(subjects * best - value, 0.0)
+        return Solution(problem.horizon, self.action, value, proportion, regret, seconds=0.0)
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        """The state between two passes, apart from what the pool's pages hold."""
+        rows = {f"rows{half}": band.rows for half, band in enumerate(self.bands)}
+        return {"top": np.array(self.top), "edge": self.edge, "pages": self.pool.snapshot(), **rows}
+
+    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
+        top, halves = int(saved["top"]), range(self.plan.halves)
+        self.bands = [Band(top, self.pool.cells, saved[f"rows{half}"].copy()) for half in halves]
+        self.edge[:] = saved["edge"]
+        self.pool.restore(saved["pages"])
 
     def new_bands(self, t: int) -> list[Band]:
         rows = row_number((t + DEPTH) // 2 + 1, 0)
         return [Band(t, self.pool.cells, np.zeros((rows, 3), np.uint32)) for _ in self.models]
 
-    def begin(self, progress: Progress) -> None:
+    def begin(self) -> None:
         """Set up the last layer."""
+        progress = between(self.progress, self.costs.finale_share, 2 * self.costs.finale_share)
         self.workers.run(self._seed, strips_of(self.top, self.plan.halves), progress)
         plan, model = self.plan, self.models[0]
         c, d = plan.arms(0)
@@ -77,6 +101,7 @@ class Recursion:
         yield from self.workers.map(partial(self._sweep, targets, pack), strips_of(top, halves))
         self.pool.end_pass(top)
         self.bands = targets
+        self.progress(self.costs.share_done(self.top))
 
     @property
     def _scratch(self) -> Scratch:

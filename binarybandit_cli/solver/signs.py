@@ -117,7 +117,7 @@ def record_levels(
         for level in range(1, levels):
             cells = min(hi * LANES, stack.nC - level + 1) - start
             count = min(trailing_zeros(~signs.negative_words[np.uint64(level), 0]), cells)
-            irregular |= (1 << cells) - (1 << count) & ~signs.positive_words[np.uint64(level), 0]
+            irregular |= ((1 << cells) - (1 << count)) & ~signs.positive_words[np.uint64(level), 0]
             first, last = min(first, start + count), max(last, start + count)
             if stack.place >= 0:
                 record.switch[np.uint64(stack.place + level)] = start + count

@@ -108,8 +108,8 @@ class Decoder:
         patch = self.patches[self.starts[entries] + line // DEPTH].astype(np.int64)
         a, b, c, d = patch.T
         offset = cell - predict(a, b, c, d, s % DEPTH, k, t - n + 1)
-        row = self.slots[entries] << SLOT - PLACE | line * DEPTH + k
-        key = row << PLACE | offset + BIAS << OFFSET | 3
+        row = (self.slots[entries] << (SLOT - PLACE)) + line * DEPTH + k
+        key = (row << PLACE) + ((offset + BIAS) << OFFSET) + 3
         after = np.searchsorted(self.keys[: self.key_count], key, "right")
         before = self.keys[after - 1]
         early = (self.keys[after] >> PLACE == row) | (offset < 0)

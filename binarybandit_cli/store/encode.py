@@ -30,7 +30,7 @@ def fit_patch(
     """Fit the first rows and layers of a patch. Its places beyond those layers hold zeros."""
     total = by_i = by_k = by_ik = 0
     for at in range(rows * DEPTH):
-        x, i, k = int(switch[np.uint64(start + at)]), at >> 4, at & 15
+        x, i, k = int(switch[np.uint64(start + at)]), at // DEPTH, at % DEPTH
         total, by_i, by_k, by_ik = total + x, by_i + x * i, by_k + x * k, by_ik + x * (i * k)
     # About the centre of these rows and layers, the four terms are orthogonal.
     count, i0, k0 = rows * layers, (rows - 1) / 2, (layers - 1) / 2
@@ -77,7 +77,7 @@ def pack_strip(
             for group in range(start, start + rows * DEPTH, 64):
                 odd = 0  # a bit for each of these 64 places whose row must be listed
                 for bit in range(64):
-                    i, k = group - start + bit >> 4, bit & 15
+                    i, k = (group - start + bit) // DEPTH, bit % DEPTH
                     missed = (
                         predict(a, b, c, d, i, k, top - k - n + 1) != switch[np.uint64(group + bit)]
                     )
@@ -85,10 +85,10 @@ def pack_strip(
                 for at in range(listed, len(changes)):
                     if changes[at, 0] >= group + 64:
                         break
-                    odd |= 1 << changes[at, 0] - group
+                    odd |= 1 << (changes[at, 0] - group)
                 while odd:
                     place = group + trailing_zeros(odd)
-                    i, k = place - start >> 4, place & 15
+                    i, k = (place - start) // DEPTH, place % DEPTH
                     cell = predict(a, b, c, d, i, k, top - k - n + 1)
                     while listed < len(changes) and changes[listed, 0] == place:
                         move, action = changes[listed, 1] - cell, changes[listed, 2]
@@ -96,7 +96,7 @@ def pack_strip(
                         cell, previous, listed = cell + move, place, listed + 1
                     if previous != place:
                         count = put(out, count, place - previous, switch[place] - cell, MAJOR)
-                    previous, odd = place, odd & odd - 1
+                    previous, odd = place, odd & (odd - 1)
     return count
 
 

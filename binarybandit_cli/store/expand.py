@@ -11,7 +11,9 @@ from ..policy import DEPTH, MAJOR, MINOR, WIDTH, Strip, strips_of
 from ..workers import Workers
 from .decode import unpack_changes, unpack_patches
 from .design import Design
-from .encode import predict
+from .layout import predict
+
+step(predict)
 
 
 class Layers(NamedTuple):
@@ -26,6 +28,12 @@ class Layers(NamedTuple):
 
 def no_layers() -> Layers:
     return Layers(0, np.zeros((0, 0, 0, 0), np.int32), np.zeros((0, 2), np.int16))
+
+
+@step
+def block_in(layers: Layers, nC: int, nD: int) -> tuple[int, int, int]:
+    """Where a block's rows are in `layers.switch`."""
+    return min(int(nD > nC), len(layers.switch) - 1), layers.top - nC - nD, min(nC, nD)
 
 
 @step

@@ -2,20 +2,27 @@
 
 HDF5 can crash the process once a write has failed. So it never sees a failure: errors are held
 back until it has returned, and it runs in a thread of its own, where no signal can interrupt it.
+
+Each chunk is written once, whole. So a checkpoint can copy the chunks, and a resumed run can replay
+them to the very same bytes.
 """
 
 import io
+import zlib
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, Self
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from .header import Header, text
 from .layout import CHANGE, ENTRY, FORMAT, LAYOUT, PATCH, VERSION, Piece, entry_of, index_shape
 
-_BATCH = 2**17  # rows for each call into h5py
-_FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 4, "fletcher32": True}
+_LEVEL = 4
+_FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": _LEVEL}
+_STREAMS = ("patches", PATCH), ("changes", CHANGE)
 
 
 class _Forgiving(io.FileIO):
@@ -40,6 +47,34 @@ class _Forgiving(io.FileIO):
             return 0
 
 
+class _Stream:
+    """A growing dataset, and the rows that do not yet fill a chunk of it."""
+
+    def __init__(self, root: h5py.File, name: str, kind: np.dtype[np.void], horizon: int) -> None:
+        self.width = kind.itemsize
+        self.chunk = min(max(32 * horizon**2, 4096), 2**17) // self.width
+        self.dataset = root.create_dataset(
+            name, (0,), kind, maxshape=(None,), chunks=(self.chunk,), **_FILTERS
+        )
+        self.written = 0  # rows
+        self.tail = bytearray()
+
+    def __len__(self) -> int:
+        return self.written + len(self.tail) // self.width
+
+    def deflate(self) -> bytes:
+        """Take a chunk off the tail, and filter it as HDF5 would."""
+        size = self.chunk * self.width
+        rows = np.frombuffer(self.tail[:size].ljust(size, b"\0"), np.uint8).reshape(-1, self.width)
+        del self.tail[:size]
+        return zlib.compress(rows.T.tobytes(), _LEVEL)
+
+    def put(self, chunk: bytes) -> None:
+        self.dataset.id.set_extent((self.written + self.chunk,))
+        self.dataset.id.write_direct_chunk((self.written,), chunk)
+        self.written += self.chunk
+
+
 class Writer:
     """Takes a design's pieces, and then its header."""
 
@@ -48,8 +83,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1)
         self._horizon = horizon
         self._index = np.zeros(index_shape(horizon, halves), ENTRY)
-        self._waiting: list[Piece] = []
-        self._patch_count = self._change_count = self._written = 0
+        self._log: list[tuple[int, int]] = []  # each chunk's stream and first row
 
     def __enter__(self) -> Self:
         self._thread.submit(self._create).result()
@@ -62,16 +96,40 @@ class Writer:
             self._await(closed)
 
     def add(self, piece: Piece) -> None:
-        entry = self._patch_count, self._change_count, len(piece.changes), piece.crc
+        entry = *map(len, self._streams), len(piece.changes), piece.crc
         self._index[entry_of(self._horizon, piece.strip)] = entry
-        self._patch_count += len(piece.patches)
-        self._change_count += len(piece.changes)
-        self._waiting.append(piece)
-        if self._patch_count + self._change_count > self._written + _BATCH:
-            self._await(self._thread.submit(self._append))
+        for number, stream in enumerate(self._streams):
+            stream.tail += piece[1 + number].view("u1").data  # type: ignore[union-attr]
+            while len(stream) - stream.written >= stream.chunk:
+                self._put(number, stream.deflate())
 
     def finish(self, header: Header) -> None:
-        self._await(self._thread.submit(self._finish, header))
+        lengths = list(map(len, self._streams))
+        for number, stream in enumerate(self._streams):
+            if stream.tail:
+                self._put(number, stream.deflate())
+        self._await(self._thread.submit(self._finish, lengths, header))
+
+    def snapshot(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """All that has been added, a few chunks at a time."""
+        yield "index", self._index
+        yield "log", np.array([number for number, _ in self._log])
+        for number, stream in enumerate(self._streams):
+            yield f"tail{number}", np.frombuffer(bytes(stream.tail), np.uint8)
+        for at, (number, row) in enumerate(self._log):
+            read = self._thread.submit(self._streams[number].dataset.id.read_direct_chunk, (row,))
+            yield f"chunk{at}", np.frombuffer(read.result()[1], np.uint8)
+
+    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
+        self._index[:] = saved["index"]
+        for at, number in enumerate(saved["log"].tolist()):
+            self._put(number, saved[f"chunk{at}"].tobytes())
+        for number, stream in enumerate(self._streams):
+            stream.tail += saved[f"tail{number}"].data
+
+    def _put(self, number: int, chunk: bytes) -> None:
+        self._log.append((number, self._streams[number].written))
+        self._await(self._thread.submit(self._streams[number].put, chunk))
 
     def _await(self, job: Future[None]) -> None:
         try:
@@ -81,24 +139,12 @@ class Writer:
                 raise self._file.error
 
     def _create(self) -> None:
-        self._root = h5py.File(self._file, "w", libver=("v110", "v110"), rdcc_nbytes=2**20)
-        length = int(np.clip(self._horizon**2, 256, 2**15))
-        for name, kind, chunk in ("patches", PATCH, length // 4), ("changes", CHANGE, length):
-            self._root.create_dataset(
-                name, (0,), kind, maxshape=(None,), chunks=(chunk,), **_FILTERS
-            )
-        self._datasets = {name: self._root[name] for name in self._root}
+        self._root = h5py.File(self._file, "w", libver=("v110", "v110"))
+        self._streams = [_Stream(self._root, name, kind, self._horizon) for name, kind in _STREAMS]
 
-    def _append(self) -> None:
-        for name, dataset in self._datasets.items() if self._waiting else ():
-            rows = np.concatenate([getattr(piece, name).view("u1") for piece in self._waiting])
-            end = len(dataset)
-            dataset.resize((end + len(rows) // dataset.dtype.itemsize,))
-            dataset[end:] = rows.view(dataset.dtype)
-        self._waiting, self._written = [], self._patch_count + self._change_count
-
-    def _finish(self, header: Header) -> None:
-        self._append()
+    def _finish(self, lengths: list[int], header: Header) -> None:
+        for stream, length in zip(self._streams, lengths, strict=True):
+            stream.dataset.id.set_extent((length,))
         chunks = min(len(self._index), 16), *self._index.shape[1:]
         self._root.create_dataset("index", data=self._index, chunks=chunks, **_FILTERS)
         kind = {"format": text(FORMAT), "format_version": VERSION, "layout": text(LAYOUT)}

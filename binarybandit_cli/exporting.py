@@ -1,0 +1,104 @@
+"""Write a design's actions out in full, a little at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .jit import kernel
+from .model import whole
+from .policy import DEPTH, EITHER, tops_of
+from .statelist import CSV_HEADER, answer_lines
+from .store.design import Design
+from .store.expand import Layers, action_at, block_in, expanded
+from .workers import Progress, Workers, unwatched
+
+STATES_AT_ONCE = 2**22
+
+
+@kernel
+def pack_states(
+    layers: Layers, t: int, first: int, stop: int, at: int, out: NDArray[np.uint8]
+) -> None:
+    """Pack a layer's states with first <= sD < stop, from the two-bit place `at` of `out` on."""
+    byte = 0
+    for sD in range(first, stop):
+        for fC in range(t - sD + 1):
+            for sC in range(t - sD - fC + 1):
+                nC, nD = sC + fC, t - sC - fC
+                half, k, n = block_in(layers, nC, nD)
+                s, cell = (sD, sC) if nC >= nD else (sC, sD)
+                switch = layers.switch[np.uint64(half), np.uint64(k), np.uint64(n), np.uint64(s)]
+                action = action_at(layers, switch, cell)
+                byte = (byte << 2) | (action if nC >= nD or action == EITHER else EITHER - action)
+                out[np.uint64(at // 4)] = byte << (6 - 2 * (at % 4))
+                at += 1
+
+
+def policy_bytes(horizon: int) -> int:
+    return (comb(horizon + 3, 4) + 3) // 4
+
+
+def _pack(layers: Layers, job: tuple[int, int, int]) -> NDArray[np.uint8]:
+    """The bytes of some states. The first and the last are shared with their neighbours."""
+    t, first, stop = job
+    start, end = (-comb(t + 3, 4) - comb(t - sD + 3, 3) for sD in (first, stop))  # from the end
+    out = np.zeros((start % 4 + end - start) // 4 + 1, np.uint8)
+    pack_states(layers, t, first, stop, start % 4, out)
+    return out
+
+
+def export_policy(
+    design: Design, threads: int | None = None, progress: Progress = unwatched
+) -> Iterator[bytes]:
+    """The design as BinaryBandit.jl's policy vector, in parts."""
+    horizon, carry = design.problem.horizon, np.uint8(0)
+    with Workers(threads) as workers:
+        for layers in expanded(design, tops_of(horizon), workers):
+            for t in range(layers.top, max(layers.top - DEPTH, -1), -1):
+                step = 1 + STATES_AT_ONCE // comb(t + 2, 2)
+                jobs = [(t, first, min(first + step, t + 1)) for first in range(0, t + 1, step)]
+                for part in workers.map(partial(_pack, layers), jobs):
+                    part[0] |= carry
+                    carry = part[-1]
+                    yield part[:-1].tobytes()
+                progress(1 - comb(t + 3, 4) / comb(horizon + 3, 4))
+
+
+def layer_range(design: Design, layers: tuple[int, int] | None) -> range:
+    last = design.problem.horizon - 1
+    first, last = (whole("A layer", t, 0, last) for t in layers or (0, last))
+    if first > last:
+        raise InputError(f"The first layer, {first}, comes after the last, {last}. Swap them.")
+    return range(first, last + 1)
+
+
+def csv_bytes(layers: range) -> int:
+    """Roughly; a count is a quarter of its layer on average."""
+    return sum(comb(t + 3, 3) * (12 + 4 * len(str(t // 4))) for t in layers)
+
+
+def export_csv(
+    design: Design, layers: tuple[int, int] | None = None, progress: Progress = unwatched
+) -> Iterator[bytes]:
+    """The states of the layers from first to last, with their actions, as CSV in parts."""
+    chosen = layer_range(design, layers)
+    done, total = 0, sum(comb(t + 3, 3) for t in chosen)
+    yield CSV_HEADER.encode()
+    for t in chosen:
+        for states in _states_of(t):
+            yield answer_lines(design.problem, states, design.lookup_many(states), "csv").encode()
+            progress((done := done + len(states)) / total)
+
+
+def _states_of(t: int) -> Iterator[NDArray[np.int64]]:
+    """A layer's states, by sC, then fC, then sD, in batches of a bounded size."""
+    sC, nC = np.triu_indices(t + 1)
+    parts = 1 + comb(t + 3, 3) // 2**17
+    for some_sC, some_nC in zip(np.array_split(sC, parts), np.array_split(nC, parts), strict=True):
+        line, sD = (np.arange(t + 1) <= t - some_nC[:, None]).nonzero()
+        s, n = some_sC[line], some_nC[line]
+        yield np.stack([s, n - s, sD, t - n - sD], axis=1)

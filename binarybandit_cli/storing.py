@@ -1,0 +1,125 @@
+"""Solve into a file, in a way that survives being killed."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from .errors import BanditError, InputError
+from .files import PathLike, beside, claimed, new_file, require_free, taken
+from .machine import require_disk
+from .model import Solution
+from .solver.estimate import FIRST_CHECKPOINT, Costs, prepared
+from .solver.plan import Plan, surveyed
+from .solver.recursion import Recursion
+from .store.checkpoint import Checkpoint
+from .store.design import Design
+from .store.encode import encode
+from .store.header import Header, fingerprint
+from .store.writer import Writer
+from .workers import Progress, Workers
+
+
+class Schedule:
+    """When to save: by default after a minute or a tenth of the work so far, if that is cheap."""
+
+    def __init__(self, every: float | None, worked: float) -> None:
+        self.every, self.cost = every, 0.0
+        self.last = time.monotonic()
+        self.began = self.last - worked
+
+    @property
+    def worked(self) -> float:
+        return time.monotonic() - self.began
+
+    def is_due(self) -> bool:
+        usual = max(FIRST_CHECKPOINT, self.worked / 10, 20 * self.cost)
+        return time.monotonic() - self.last >= (usual if self.every is None else self.every)
+
+    def saved(self, worked: float) -> None:
+        """Note the end of a save that began after so much work."""
+        self.cost, self.last = self.worked - worked, time.monotonic()
+
+
+def store(
+    plan: Plan,
+    workers: Workers,
+    progress: Progress,
+    out: PathLike,
+    force: bool,
+    every: float | None,
+) -> Solution:
+    require_free(out, force=True)
+    if os.path.exists(out) and not force:
+        return stored_solution(plan, workers, out)
+    with new_file(out, force) as draft:
+        costs = prepared(plan, workers, progress)
+        plan = costs.plan
+        checkpoint = Checkpoint(out, fingerprint(plan.problem, plan.precision))
+        require_space(costs, workers, checkpoint, out, every)
+        with Writer(draft, plan.horizon, plan.halves) as writer:
+            solution = write_design(Recursion(costs, workers, progress), writer, checkpoint, every)
+    checkpoint.clear()
+    return solution
+
+
+def require_space(
+    costs: Costs, workers: Workers, checkpoint: Checkpoint, out: PathLike, every: float | None
+) -> None:
+    beside(checkpoint.path, "partial").unlink(missing_ok=True)
+    estimate = costs.estimate(workers.threads, stored=True, every=every)
+    held = checkpoint.path.stat().st_size if checkpoint.path.exists() else 0
+    remedy = "Free some space, or write somewhere else."
+    require_disk(Path(out), estimate.design_bytes, remedy)
+    remedy = "Most of it is for checkpoints, which --checkpoint-every inf turns off."
+    require_disk(Path(out), estimate.design_bytes + estimate.checkpoint_bytes - held, remedy)
+
+
+def write_design(
+    recursion: Recursion, writer: Writer, checkpoint: Checkpoint, every: float | None
+) -> Solution:
+    if saved := checkpoint.load(lambda arrays: recursion.pool.views(arrays["pages"])):
+        recursion.restore(saved)
+        writer.restore(saved)
+    else:
+        recursion.begin()
+    schedule = Schedule(every, float(saved["worked"]) if saved else 0.0)
+    del saved  # it holds the old checkpoint's space
+    while recursion.top >= 0:
+        for piece in recursion.advance(encode):
+            writer.add(piece)
+        if recursion.top >= 0 and schedule.is_due():
+            worked, state = schedule.worked, recursion.snapshot()
+            arrays = chain(state.items(), [("worked", np.array(worked))], writer.snapshot())
+            checkpoint.save(recursion.pool.views(state["pages"]), arrays)
+            schedule.saved(worked)
+    solution = recursion.solution()
+    writer.finish(Header(recursion.plan.problem, recursion.plan.precision, solution))
+    return solution
+
+
+def stored_solution(plan: Plan, workers: Workers, path: PathLike) -> Solution:
+    """The answer in an existing file, which must hold this very design, undamaged."""
+    try:
+        design = Design(path)
+    except InputError:
+        raise taken(path) from None
+    with design:
+        alike = replace(design.problem, finale=None) == replace(plan.problem, finale=None)
+        if not alike or design.fingerprint != fingerprint(
+            surveyed(plan, workers).problem, plan.precision
+        ):
+            raise InputError(
+                f"{path} already holds a different design. Choose another name, or add --force."
+            )
+        design.verify()
+    checkpoint = Checkpoint(path, design.fingerprint)
+    if checkpoint.is_ours() or beside(path, "partial").exists():  # a killed run left them
+        with suppress(BanditError, OSError), claimed(path):
+            if checkpoint.is_ours() or not checkpoint.path.exists():
+                checkpoint.clear()
+    return design.solution
