@@ -52,7 +52,7 @@ def solve_watched(stop_at=2, **problem):
 @pytest.mark.parametrize(
     "problem",
     [
-        {"horizon": 300},
+        {"horizon": 900},
         {"horizon": 200, "precision": 32, "randomize": 0.9},
         {"horizon": 90, "finale": lambda a, b, c, d: a % 3},
     ],

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from .header import Header, text
 from .layout import CHANGE, ENTRY, FORMAT, LAYOUT, PATCH, VERSION, Piece, entry_of, index_shape
 
+_BUNDLE = 64  # chunks in each array of a snapshot
 _LEVEL = 4
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": _LEVEL}
 _STREAMS = ("patches", PATCH), ("changes", CHANGE)
@@ -52,7 +53,7 @@ class _Stream:
 
     def __init__(self, root: h5py.File, name: str, kind: np.dtype[np.void], horizon: int) -> None:
         self.width = kind.itemsize
-        self.chunk = min(max(32 * horizon**2, 4096), 2**17) // self.width
+        self.chunk = min(max(32 * horizon**2, 4096), max(2**17, 100 * horizon)) // self.width
         self.dataset = root.create_dataset(
             name, (0,), kind, maxshape=(None,), chunks=(self.chunk,), **_FILTERS
         )
@@ -116,16 +117,22 @@ class Writer:
         yield "log", np.array([number for number, _ in self._log])
         for number, stream in enumerate(self._streams):
             yield f"tail{number}", np.frombuffer(bytes(stream.tail), np.uint8)
-        for at, (number, row) in enumerate(self._log):
-            read = self._thread.submit(self._streams[number].dataset.id.read_direct_chunk, (row,))
-            yield f"chunk{at}", np.frombuffer(read.result()[1], np.uint8)
+        for at in range(0, len(self._log), _BUNDLE):
+            chunks = self._thread.submit(self._read, self._log[at : at + _BUNDLE]).result()
+            yield f"ends{at}", np.cumsum(list(map(len, chunks)))
+            yield f"chunks{at}", np.frombuffer(b"".join(chunks), np.uint8)
 
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
-        self._index[:] = saved["index"]
-        for at, number in enumerate(saved["log"].tolist()):
-            self._put(number, saved[f"chunk{at}"].tobytes())
+        self._index[:], log = saved["index"], saved["log"].tolist()
+        for at in range(0, len(log), _BUNDLE):
+            chunks = np.split(saved[f"chunks{at}"], saved[f"ends{at}"][:-1])
+            for number, chunk in zip(log[at : at + _BUNDLE], chunks, strict=True):
+                self._put(number, chunk.tobytes())
         for number, stream in enumerate(self._streams):
             stream.tail += saved[f"tail{number}"].data
+
+    def _read(self, log: list[tuple[int, int]]) -> list[bytes]:
+        return [self._streams[at].dataset.id.read_direct_chunk((row,))[1] for at, row in log]
 
     def _put(self, number: int, chunk: bytes) -> None:
         self._log.append((number, self._streams[number].written))
