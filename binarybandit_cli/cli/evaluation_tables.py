@@ -26,6 +26,7 @@ MEASURES = {
     "rmse": "RMSE of D - C",
     **{f"reject_{test}": f"Rejects: {test} test" for test in TESTS},
 }
+WORST = "regret", "prob_wrong_imbalance", "prob_empty_arm", "bias", "rmse"
 BRIEF = {"successes_mean": "successes", "regret": "regret", "share_c": "on C", "bias": "bias"}
 
 
@@ -100,7 +101,9 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
         grids = [design[named:] for design in designs]
         swept = [result for grid in grids for result in grid]
         if len(grids[0]) > LISTED:
-            fields = {x: MEASURES[x] for x in ("regret", "prob_wrong_imbalance", "bias", "rmse")}
+            fields = {
+                x: MEASURES[x] for x in WORST if any(abs(getattr(y, x) or 0) > 1e-9 for y in swept)
+            }
             _print_worst(
                 f"T = {horizon}, worst of {len(grids[0]):,} points (--format csv has all)",
                 swept,

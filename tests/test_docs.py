@@ -1,0 +1,58 @@
+"""The manual's examples run, and print what it says. In their output, `...` stands for anything."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import BB, ROOT, run
+
+from binarybandit_cli.cli.main import COMMANDS
+from binarybandit_cli.designs.catalogue import CATALOGUE
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "".join(page.read_text() for page in PAGES)
+
+
+def blocks(page, kind):
+    return re.findall(rf"```{kind}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x, "console")], ids=lambda x: x.name)
+def test_console_examples(page):
+    env = os.environ | {"PATH": f"{Path(BB).parent}:{os.environ['PATH']}"}
+    for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        line, _, shown = example.partition("\n")
+        result = subprocess.run(line, shell=True, env=env, capture_output=True, text=True)
+        assert (result.returncode, result.stderr) == (0, ""), line
+        pattern = ".*".join(map(re.escape, (shown.strip() or "...").split("...")))
+        assert re.fullmatch(pattern, result.stdout.strip(), re.DOTALL), result.stdout
+
+
+def test_python_examples():
+    names = {}
+    for page in PAGES:
+        for code in blocks(page, "python"):
+            exec(code, names)
+    assert names["bb"].solve(9, finale=names["balance"]).regret is None
+    assert names["bb"].evaluate(names["lean_to_the_leader"], 9)[0].share_c == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example_and_the_manual_has_every_flag(command):
+    text = run(command, "--help")
+    assert f"Example:\n    bb {command}" in text
+    assert [
+        flag for flag in re.findall(r"^  (--[\w-]+)", text, re.MULTILINE) if flag not in MANUAL
+    ] == []
+
+
+def test_every_design_is_defined():
+    assert [name for name in CATALOGUE if f"| `{name}" not in MANUAL] == []
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
