@@ -18,12 +18,17 @@ if TYPE_CHECKING:
     from .evaluation.measures import Evaluation as Evaluation
     from .exporting import export_csv as export_csv
     from .exporting import export_policy as export_policy
+    from .indexing import index as index
     from .model import Action as Action
     from .model import Problem as Problem
     from .model import Solution as Solution
+    from .simulating import Simulation as Simulation
+    from .simulating import simulate as simulate
+    from .simulating import trace as trace
     from .solving import estimate as estimate
     from .solving import solve as solve
     from .store.design import Design as Design
+    from .store.design import ThreeArmDesign as ThreeArmDesign
     from .store.design import open_design as open_design
 
 _MODULES = {
@@ -33,8 +38,10 @@ _MODULES = {
     "evaluation.measures": ["Evaluation"],
     "model": ["Action", "Problem", "Solution"],
     "exporting": ["export_csv", "export_policy"],
+    "indexing": ["index"],
+    "simulating": ["Simulation", "simulate", "trace"],
     "solving": ["estimate", "solve"],
-    "store.design": ["Design", "open_design"],
+    "store.design": ["Design", "ThreeArmDesign", "open_design"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]
 

@@ -15,7 +15,7 @@ from .evaluation.forward import Nature
 from .evaluation.hypothesis import Thresholds, thresholds_for
 from .evaluation.law import ForwardPass, Law, at_theta, for_reweighting, over_priors, require_room
 from .evaluation.measures import Evaluation, Points, measure
-from .model import checked_prior, items, real
+from .model import checked_prior, items, listed, real
 from .vector import Floats
 from .workers import Progress, Workers, between, shares_of, unwatched
 
@@ -60,8 +60,8 @@ def evaluate(
         drift: Both rates rise by this much, evenly, from the first subject to the last.
         tests: Add the rejection rates of three tests at the level `alpha`.
     """
-    level = real("alpha", alpha, 1e-9, 0.999) if tests else None
-    cases = Cases(points_of(theta, grid, null, drift), drift, level)
+    level = real("alpha", alpha, 1e-9, 0.999)
+    cases = Cases(points_of(theta, grid, null, drift), drift, level if tests else None)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
         sources = _sources(design, horizon, prior_c, prior_d, stack)
@@ -97,25 +97,16 @@ def final_laws(
                     yield ForwardPass(ready, nature, workers).run(unwatched)
 
 
-def _listed(values: Any, depth: int = 0) -> list[Any]:
-    """None, one value or several, as a list. A value is itself a sequence if `depth` is 1."""
-    if values is None:
-        return []
-    if isinstance(values, str) or not hasattr(values, "__len__"):
-        return [values]
-    return [values] if depth and len(values) and np.isscalar(values[0]) else list(values)
-
-
 def _sources(
     design: Any, horizon: Any, prior_c: Any, prior_d: Any, stack: ExitStack
 ) -> list[Source]:
-    if not (designs := _listed(design)):
+    if not (designs := listed(design)):
         raise InputError("There is no design to evaluate. Give a design file, or --design NAME.")
     c, d = (
         None if prior is None else checked_prior(f"arm {arm}'s prior", prior)
         for arm, prior in (("C", prior_c), ("D", prior_d))
     )
-    return gather_sources(designs, _listed(horizon), (c, d), stack)
+    return gather_sources(designs, listed(horizon), (c, d), stack)
 
 
 def points_of(theta: Any, grid: float | None, null: float | None, drift: float) -> list[Points]:
@@ -124,7 +115,7 @@ def points_of(theta: Any, grid: float | None, null: float | None, drift: float) 
     low, high = round(max(0, -drift), 12), round(min(1 - drift, 1), 12)
     name = f"With a drift of {drift:g}, theta" if drift else "Theta"
     pairs = [
-        [real(name, x, low, high) for x in items("Theta", pair, 2)] for pair in _listed(theta, 1)
+        [real(name, x, low, high) for x in items("Theta", pair, 2)] for pair in listed(theta, 1)
     ]
     points = [Points(*np.array(pairs).T)] if pairs else []
     for flag, step, finest in ("null", null, FINEST_NULL), ("grid", grid, FINEST_GRID):
@@ -162,12 +153,16 @@ class Cases:
         """One pass under uniform priors costs about as much as four at a fixed theta."""
         return not self.drift and (self.alpha is not None or len(self.thetas) > 4)
 
+    @property
+    def needs_uniform(self) -> bool:
+        return self.reweights or self.alpha is not None
+
     def first_nature(self, source: Source) -> Nature:
         """That of the first pass, which needs the most memory."""
         problem = source.problem
         if not self.points:
             return over_priors(problem.horizon, problem.prior_c, problem.prior_d)
-        if self.alpha or self.reweights:
+        if self.needs_uniform:
             return for_reweighting(problem.horizon)
         widest = max(self.thetas, key=lambda pair: np.prod([x * (1 - x) for x in pair]))
         return at_theta(problem.horizon, widest, self.drift)
@@ -180,11 +175,10 @@ class Cases:
             return
         horizon, thresholds = source.problem.horizon, None
         passes = 0 if self.reweights else len(self.thetas)
-        shared = self.reweights or self.alpha is not None
         forward, testing, measuring, rest = shares_of(
-            progress, [4 * shared, 2 * bool(self.alpha), 2 * self.reweights, passes]
+            progress, [4 * self.needs_uniform, 2 * bool(self.alpha), 2 * self.reweights, passes]
         )
-        if shared:
+        if self.needs_uniform:
             law = ForwardPass(source, for_reweighting(horizon), workers).run(forward)
             thresholds = thresholds_for(law, self.alpha, workers, testing) if self.alpha else None
             if self.reweights:

@@ -11,8 +11,8 @@ from .errors import InputError
 from .jit import kernel
 from .model import whole
 from .policy import DEPTH, EITHER, tops_of
-from .statelist import CSV_HEADER, answer_lines
-from .store.design import Design
+from .statelist import answer_lines, csv_header
+from .store.design import Design, of_two_arms
 from .store.expand import Layers, action_at, block_in, expanded
 from .workers import Progress, Workers, unwatched
 
@@ -55,7 +55,7 @@ def export_policy(
     design: Design, threads: int | None = None, progress: Progress = unwatched
 ) -> Iterator[bytes]:
     """The design as BinaryBandit.jl's policy vector, in parts."""
-    horizon, carry = design.problem.horizon, np.uint8(0)
+    horizon, carry = of_two_arms(design, "export").problem.horizon, np.uint8(0)
     with Workers(threads) as workers:
         for layers in expanded(design, tops_of(horizon), workers):
             for t in range(layers.top, max(layers.top - DEPTH, -1), -1):
@@ -69,7 +69,7 @@ def export_policy(
 
 
 def layer_range(design: Design, layers: tuple[int, int] | None) -> range:
-    last = design.problem.horizon - 1
+    last = of_two_arms(design, "export").problem.horizon - 1
     first, last = (whole("A layer", t, 0, last) for t in layers or (0, last))
     if first > last:
         raise InputError(f"The first layer, {first}, comes after the last, {last}. Swap them.")
@@ -87,7 +87,7 @@ def export_csv(
     """The states of the layers from first to last, with their actions, as CSV in parts."""
     chosen = layer_range(design, layers)
     done, total = 0, sum(comb(t + 3, 3) for t in chosen)
-    yield CSV_HEADER.encode()
+    yield csv_header(design.problem).encode()
     for t in chosen:
         for states in _states_of(t):
             yield answer_lines(design.problem, states, design.lookup_many(states), "csv").encode()

@@ -4,15 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from .errors import InputError
 
-MAX_HORIZON = 20_000
+MAX_HORIZON, MAX_THREE_ARM_HORIZON = 20_000, 400
 MIN_PRIOR, MAX_PRIOR = 1e-12, 1e12
 MAX_REWARD = 10**8  # ties are judged against the terminal reward's range, so it must stay modest
-
-COUNTS = ("sC", "fC", "sD", "fD")
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
@@ -36,6 +34,22 @@ def items(name: str, values: Any, count: int) -> tuple[Any, ...]:
     return tuple(values)
 
 
+def listed(values: Any, depth: int = 0) -> list[Any]:
+    """None, one value or several, as a list. A value is itself a sequence if `depth` is 1."""
+    if values is None:
+        return []
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        return [values]
+    return [values] if depth and len(values) and not hasattr(values[0], "__len__") else list(values)
+
+
+def arm_names(mask: int, arms: int) -> str:
+    """An action as it is printed."""
+    if arms == 2:
+        return ("C", "D", "either")[mask - 1]
+    return ",".join(str(arm + 1) for arm in range(arms) if mask >> arm & 1)
+
+
 class Action(IntEnum):
     """The arm to prefer next, as a bit mask."""
 
@@ -45,7 +59,7 @@ class Action(IntEnum):
 
     @property
     def arm(self) -> str:
-        return "either" if self is Action.EITHER else self.name
+        return arm_names(self, 2)
 
 
 class Prior(NamedTuple):
@@ -85,6 +99,8 @@ class Problem:
     randomize: float = 1.0
     min_per_arm: int = 0
 
+    counts: ClassVar = State._fields
+
     def __post_init__(self) -> None:
         vars(self).update(
             horizon=whole("The horizon T", self.horizon, 1, MAX_HORIZON),
@@ -100,21 +116,61 @@ class Problem:
                 f"The minimum per arm can be {self.horizon // 2} at most."
             )
 
+    @property
+    def priors(self) -> tuple[Prior, ...]:
+        return self.prior_c, self.prior_d
+
     def state(self, counts: Any) -> State:
-        """The counts as a state in which a subject is still to be allocated."""
-        named = zip(COUNTS, items("A state", counts, 4), strict=True)
-        state = State(*(whole(name, count, 0, 10**18) for name, count in named))
-        if sum(state) >= self.horizon:
-            raise InputError(
-                f"The trial is over: the state {' '.join(map(str, state))} has {sum(state)} "
-                f"subjects, and the horizon is {self.horizon}."
-            )
-        return state
+        return State(*_checked_state(self, counts))
 
     def prob_c(self, action: Action) -> float:
         """The probability that the next subject gets C."""
         other = round(1 - self.randomize, 15)  # 1 - 0.9 should read 0.1
         return {Action.C: self.randomize, Action.D: other, Action.EITHER: 0.5}[action]
+
+
+@dataclass(frozen=True)
+class ThreeArmProblem:
+    horizon: int
+    priors: tuple[Prior, ...]
+
+    counts: ClassVar = "s1", "f1", "s2", "f2", "s3", "f3"
+
+    def __post_init__(self) -> None:
+        horizon = whole("With three arms, the horizon T", self.horizon, 1, MAX_THREE_ARM_HORIZON)
+        vars(self).update(horizon=horizon, priors=arm_priors(self.priors, 3))
+
+    @property
+    def symmetric(self) -> bool:
+        return len(set(self.priors)) == 1
+
+    def state(self, counts: Any) -> tuple[int, ...]:
+        return _checked_state(self, counts)
+
+
+AnyProblem = Problem | ThreeArmProblem
+
+
+def _checked_state(problem: AnyProblem, counts: Any) -> tuple[int, ...]:
+    """The counts, if a subject is still to be allocated in that state."""
+    named = zip(problem.counts, items("A state", counts, len(problem.counts)), strict=True)
+    state = tuple(whole(name, count, 0, 10**18) for name, count in named)
+    if sum(state) >= problem.horizon:
+        raise InputError(
+            f"The trial is over: the state {' '.join(map(str, state))} has {sum(state)} "
+            f"subjects, and the horizon is {problem.horizon}."
+        )
+    return state
+
+
+def arm_priors(values: Any, arms: int) -> tuple[Prior, ...]:
+    """Each arm's prior, from none, one for all, or one for each."""
+    priors = tuple(checked_prior("an arm's prior", pair) for pair in listed(values, 1)) or (
+        Prior(),
+    )
+    if len(priors) not in (1, arms):
+        raise InputError(f"Give one prior for all {arms} arms or one for each, not {len(priors)}.")
+    return priors * (arms // len(priors))
 
 
 def checked_prior(name: str, values: Any) -> Prior:
@@ -127,12 +183,13 @@ class Solution:
     """The first action and what the optimal design earns."""
 
     horizon: int
-    action: Action
+    action: int  # a bit mask of the best arms; with two, an Action
     value: float  # expected successes plus terminal rewards
     proportion: float | None  # of successes; None where the value is not just successes
     regret: float | None  # against always knowing the better arm
     seconds: float
+    arms: int = 2
 
     @property
     def arm(self) -> str:
-        return self.action.arm
+        return arm_names(self.action, self.arms)

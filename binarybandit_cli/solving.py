@@ -9,8 +9,19 @@ from typing import Any
 
 from .errors import InputError
 from .files import PathLike
-from .model import Finale, Prior, Problem, Solution, State, real
-from .solver.estimate import Costs, Estimate, prepared
+from .model import (
+    Finale,
+    Prior,
+    Problem,
+    Solution,
+    State,
+    ThreeArmProblem,
+    arm_priors,
+    listed,
+    real,
+    whole,
+)
+from .solver.estimate import Costs, Estimate, three_arm_estimate
 from .solver.plan import Plan
 from .usercode import load_function, name_of
 from .workers import Progress, Workers, thread_count, unwatched
@@ -27,13 +38,15 @@ def solve(
     min_per_arm: int = 0,
     start: tuple[int, int, int, int] | None = None,
     precision: int = 64,
+    arms: int = 2,
+    prior_arm: Any = None,
     out: PathLike | None = None,
     force: bool = False,
     checkpoint_every: float | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
 ) -> Solution:
-    """Find the Bayes-optimal way to allocate `horizon` subjects between arms C and D.
+    """Find the Bayes-optimal way to allocate `horizon` subjects between the arms.
 
     Args:
         prior_c, prior_d: The arms' Beta priors, as (a, b).
@@ -43,6 +56,8 @@ def solve(
         min_per_arm: Ending with fewer subjects on an arm costs more than it can gain.
         start: The state of a running trial. The value then counts the remaining subjects.
         precision: The bits kept for each cell between passes, 64 or 32.
+        arms: 2 or 3. Three arms take none of the arguments above, but `prior_arm`.
+        prior_arm: A Beta prior for every arm, or one for each.
         out: A file for the action of every state. If it holds this design, nothing is solved.
         force: Replace whatever `out` holds.
         checkpoint_every: Seconds between saves, from which the same call resumes.
@@ -58,13 +73,15 @@ def solve(
         finale=finale,
         start=start,
         precision=precision,
+        arms=arms,
+        prior_arm=prior_arm,
         out=out,
         checkpoint_every=checkpoint_every,
         **variant,
     )
     with Workers(threads) as workers:
         if out is None:
-            solution = _online(prepared(plan, workers, progress), workers, progress)
+            solution = _online(plan, workers, progress)
         else:
             from .storing import store
 
@@ -72,12 +89,13 @@ def solve(
     return replace(solution, seconds=time.perf_counter() - began)
 
 
-def estimate(
-    horizon: int, *, threads: int | None = None, force: bool = False, **settings: Any
-) -> Estimate:
+def estimate(horizon: int, *, threads: int | None = None, **settings: Any) -> Estimate:
     """What `solve` would cost with the same arguments. For a variant, these are upper bounds."""
-    stored, every = settings.get("out") is not None, settings.get("checkpoint_every")
-    return Costs(_plan(horizon, **settings)).forecast(thread_count(threads), stored, every)
+    plan = _plan(
+        horizon, **{name: x for name, x in settings.items() if name not in ("force", "progress")}
+    )
+    how = thread_count(threads), settings.get("out") is not None, settings.get("checkpoint_every")
+    return Costs(plan).forecast(*how) if isinstance(plan, Plan) else three_arm_estimate(plan, *how)
 
 
 def _plan(
@@ -86,10 +104,12 @@ def _plan(
     finale: Callable[..., Any] | str | None = None,
     start: Any = None,
     precision: int = 64,
+    arms: int = 2,
+    prior_arm: Any = None,
     out: PathLike | None = None,
     checkpoint_every: float | None = None,
     **fields: Any,
-) -> Plan:
+) -> Plan | ThreeArmProblem:
     problem = Problem(horizon, finale=_finale(finale), **fields)
     if out is not None and start is not None:
         raise InputError("A stored design covers every state. Leave out either --from or --out.")
@@ -97,6 +117,23 @@ def _plan(
         real("The seconds between checkpoints", checkpoint_every, 0, math.inf)
         if out is None:
             raise InputError("Only a stored solve has checkpoints. Give --out too.")
+    if whole("The number of arms", arms, 2, 3) == 3:
+        given = {name: x != vars(Problem(horizon))[name] for name, x in vars(problem).items()}
+        for name, used in (
+            given | {"from": start is not None, "precision": precision != 64}
+        ).items():
+            if used:
+                raise InputError(
+                    f"--{name.replace('_', '-')} applies to two arms only. Leave it out."
+                )
+        return ThreeArmProblem(horizon, prior_arm)
+    if listed(prior_arm):
+        if problem.priors != (Prior(), Prior()):
+            raise InputError(
+                "Give the priors either with --prior-arm, or with --prior-c and --prior-d."
+            )
+        prior_c, prior_d = arm_priors(prior_arm, 2)
+        problem = replace(problem, prior_c=prior_c, prior_d=prior_d)
     return Plan(problem, State() if start is None else problem.state(start), precision)
 
 
@@ -110,11 +147,11 @@ def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
     return Finale(name_of(finale), finale)
 
 
-def _online(costs: Costs, workers: Workers, progress: Progress) -> Solution:
-    from .solver.recursion import Recursion
+def _online(plan: Plan | ThreeArmProblem, workers: Workers, progress: Progress) -> Solution:
+    from .solver.choice import set_up
 
-    recursion = Recursion(costs, workers, progress)
+    recursion, _ = set_up(plan, workers, progress)
     recursion.begin()
     while recursion.top >= 0:
-        deque(recursion.advance(lambda actions: None), maxlen=0)
+        deque(recursion.advance(None), maxlen=0)
     return recursion.solution()

@@ -1,21 +1,19 @@
-"""Lists of states as text: four counts a row in, and an answer a row out."""
+"""Lists of states as text: counts in, and an answer a row out."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .model import COUNTS, Action, Problem
+from .model import Action, AnyProblem, Problem, arm_names
 from .tables import BATCH, Batch, Table, line_error
 
 GATHERED = 2**19  # states to look up at once, so that a large design is read only a few times
-
-CSV_HEADER = "sC,fC,sD,fD,action,arm,prob_c\n"
-_LINES = {"csv": "{},{},{},{},{}", "json": '{{"sC": {}, "fC": {}, "sD": {}, "fD": {}, {}'}
 
 _WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0*)?")
 _SCIENTIFIC = re.compile(r"[0-9](\.[0-9]{1,20})?[eE]\+?0*[0-9]")
@@ -49,31 +47,32 @@ class _Counts(dict[str, int]):
 _KNOWN = _Counts()
 
 
-def _convert(cells: Iterable[Sequence[str]], horizon: int) -> NDArray[np.int64]:
-    states = np.fromiter(map(_KNOWN.__getitem__, chain.from_iterable(cells)), np.int64)
-    if (states.reshape(-1, 4).sum(axis=1) >= horizon).any():
+def _convert(cells: Iterable[Sequence[str]], problem: AnyProblem) -> NDArray[np.int64]:
+    flat = np.fromiter(map(_KNOWN.__getitem__, chain.from_iterable(cells)), np.int64)
+    states = flat.reshape(-1, len(problem.counts))
+    if (states.sum(axis=1) >= problem.horizon).any():
         raise InputError
-    return states.reshape(-1, 4)
+    return states
 
 
-def _parse(table: Table, batch: Batch, problem: Problem) -> Iterator[NDArray[np.int64]]:
+def _parse(table: Table, batch: Batch, problem: AnyProblem) -> Iterator[NDArray[np.int64]]:
     with suppress(InputError):
-        yield _convert(table.select(batch.rows), problem.horizon)
+        yield _convert(table.select(batch.rows), problem)
         return
     good = []  # there is a bad line, so go slowly to name it
     for row, line in zip(*batch, strict=True):
         try:
             if cells := table.cells(row):
-                good.append(problem.state(list(map(parse_count, COUNTS, cells))))
+                good.append(problem.state(list(map(parse_count, problem.counts, cells))))
         except InputError as error:
-            yield np.array(good, np.int64).reshape(-1, 4)
+            yield np.array(good, np.int64).reshape(-1, len(problem.counts))
             raise line_error(line, error) from None
-    yield np.array(good, np.int64).reshape(-1, 4)
+    yield np.array(good, np.int64).reshape(-1, len(problem.counts))
 
 
-def read_states(descriptor: int, problem: Problem) -> Iterator[NDArray[np.int64]]:
+def read_states(descriptor: int, problem: AnyProblem) -> Iterator[NDArray[np.int64]]:
     """Arrays of valid states, as they arrive. All that precede a bad line come before its error."""
-    table = Table(descriptor, COUNTS, bare=True)
+    table = Table(descriptor, problem.counts, bare=True)
     parts: list[NDArray[np.int64]] = []
     try:
         for batch in table.batches():
@@ -88,22 +87,39 @@ def read_states(descriptor: int, problem: Problem) -> Iterator[NDArray[np.int64]
         raise
 
 
-def _ending(problem: Problem, action: Action, style: str) -> str:
+def _fields(problem: AnyProblem, mask: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {"action": mask, "arm": arm_names(mask, len(problem.priors))}
+    return fields | (
+        {"prob_c": problem.prob_c(Action(mask))} if isinstance(problem, Problem) else {}
+    )
+
+
+def csv_header(problem: AnyProblem) -> str:
+    return ",".join([*problem.counts, *_fields(problem, 1)]) + "\n"
+
+
+def _ending(problem: AnyProblem, mask: int, style: str) -> str:
     """What a line holds after the counts."""
-    code, arm, prob_c = int(action), action.arm, problem.prob_c(action)
-    chance = 0.5 if action is Action.EITHER else problem.randomize
-    return {
-        "table": f"{arm} {chance}\n" if problem.randomize < 1 else f"{arm}\n",
-        "csv": f"{code},{arm},{prob_c}\n",
-        "json": f'"action": {code}, "arm": "{arm}", "prob_c": {prob_c}}}\n',
-    }[style]
+    fields = _fields(problem, mask)
+    if style == "json":
+        return ", ".join(f'"{name}": {x!r}'.replace("'", '"') for name, x in fields.items()) + "}\n"
+    if style == "csv":
+        return ",".join(f'"{x}"' if "," in str(x) else str(x) for x in fields.values()) + "\n"
+    if isinstance(problem, Problem) and problem.randomize < 1:
+        return f"{fields['arm']} {0.5 if mask == Action.EITHER else problem.randomize}\n"
+    return f"{fields['arm']}\n"
 
 
 def answer_lines(
-    problem: Problem, states: NDArray[np.int64], actions: NDArray[np.uint8], style: str
+    problem: AnyProblem, states: NDArray[np.int64], actions: NDArray[np.uint8], style: str
 ) -> str:
-    endings = ["", *(_ending(problem, action, style) for action in Action)]
+    endings = ["", *(_ending(problem, mask, style) for mask in range(1, 2 ** len(problem.priors)))]
     lines = map(endings.__getitem__, actions.tolist())
-    return "".join(
-        map(_LINES[style].format, *states.T.tolist(), lines) if style in _LINES else lines
+    if style == "table":
+        return "".join(lines)
+    start = (
+        "{}," * len(problem.counts)
+        if style == "csv"
+        else "{{" + "".join(f'"{name}": {{}}, ' for name in problem.counts)
     )
+    return "".join(map((start + "{}").format, *states.T.tolist(), lines))

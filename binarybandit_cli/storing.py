@@ -6,21 +6,24 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from .errors import BanditError, InputError
 from .files import PathLike, beside, claimed, new_file, require_free, taken
 from .machine import require_disk
-from .model import Solution
-from .solver.estimate import FIRST_CHECKPOINT, Costs, prepared
+from .model import Problem, Solution, ThreeArmProblem
+from .solver.choice import AnyRecursion, set_up
+from .solver.estimate import FIRST_CHECKPOINT, Estimate
 from .solver.plan import Plan, surveyed
 from .solver.recursion import Recursion
 from .store.checkpoint import Checkpoint
-from .store.design import Design
-from .store.encode import encode
+from .store.design import open_design
+from .store.encode import encode, encode_masks
 from .store.header import Header, fingerprint
-from .store.writer import Writer
+from .store.reader import DesignFile
+from .store.writer import BlockWriter, StripWriter, Writer
 from .workers import Progress, Workers
 
 
@@ -46,7 +49,7 @@ class Schedule:
 
 
 def store(
-    plan: Plan,
+    plan: Plan | ThreeArmProblem,
     workers: Workers,
     progress: Progress,
     out: PathLike,
@@ -57,21 +60,27 @@ def store(
     if os.path.exists(out) and not force:
         return stored_solution(plan, workers, out)
     with new_file(out, force) as draft:
-        costs = prepared(plan, workers, progress)
-        plan = costs.plan
-        checkpoint = Checkpoint(out, fingerprint(plan.problem, plan.precision))
-        require_space(costs, workers, checkpoint, out, every)
-        with Writer(draft, plan.horizon, plan.halves) as writer:
-            solution = write_design(Recursion(costs, workers, progress), writer, checkpoint, every)
+        recursion, estimate = set_up(plan, workers, progress, stored=True, every=every)
+        precision = getattr(plan, "precision", 64)
+        checkpoint = Checkpoint(out, fingerprint(recursion.problem, precision))
+        require_space(estimate, checkpoint, out)
+        writer: Writer
+        if isinstance(recursion, Recursion):
+            writer, pack = (
+                StripWriter(draft, plan.horizon, recursion.plan.halves),
+                cast(Any, encode),
+            )
+        else:
+            writer, pack = BlockWriter(draft, recursion.problem), encode_masks
+        with writer:
+            solution = write_design(recursion, pack, writer, checkpoint, every)
+            writer.finish(Header(recursion.problem, precision, solution))
     checkpoint.clear()
     return solution
 
 
-def require_space(
-    costs: Costs, workers: Workers, checkpoint: Checkpoint, out: PathLike, every: float | None
-) -> None:
+def require_space(estimate: Estimate, checkpoint: Checkpoint, out: PathLike) -> None:
     beside(checkpoint.path, "partial").unlink(missing_ok=True)
-    estimate = costs.estimate(workers.threads, stored=True, every=every)
     held = checkpoint.path.stat().st_size if checkpoint.path.exists() else 0
     remedy = "Free some space, or write somewhere else."
     require_disk(Path(out), estimate.design_bytes, remedy)
@@ -80,9 +89,9 @@ def require_space(
 
 
 def write_design(
-    recursion: Recursion, writer: Writer, checkpoint: Checkpoint, every: float | None
+    recursion: AnyRecursion, pack: Any, writer: Writer, checkpoint: Checkpoint, every: float | None
 ) -> Solution:
-    if saved := checkpoint.load(lambda arrays: recursion.pool.views(arrays["pages"])):
+    if saved := checkpoint.load(recursion.pages):
         recursion.restore(saved)
         writer.restore(saved)
     else:
@@ -90,29 +99,32 @@ def write_design(
     schedule = Schedule(every, float(saved["worked"]) if saved else 0.0)
     del saved  # it holds the old checkpoint's space
     while recursion.top >= 0:
-        for piece in recursion.advance(encode):
+        for piece in recursion.advance(pack):
             writer.add(piece)
         if recursion.top >= 0 and schedule.is_due():
             worked, state = schedule.worked, recursion.snapshot()
             arrays = chain(state.items(), [("worked", np.array(worked))], writer.snapshot())
-            checkpoint.save(recursion.pool.views(state["pages"]), arrays)
+            checkpoint.save(recursion.pages(state), arrays)
             schedule.saved(worked)
-    solution = recursion.solution()
-    writer.finish(Header(recursion.plan.problem, recursion.plan.precision, solution))
-    return solution
+    return recursion.solution()
 
 
-def stored_solution(plan: Plan, workers: Workers, path: PathLike) -> Solution:
+def _solves(design: DesignFile, plan: Plan | ThreeArmProblem, workers: Workers) -> bool:
+    if not isinstance(plan, Plan) or not isinstance(design.problem, Problem):
+        return design.problem == plan
+    if replace(design.problem, finale=None) != replace(plan.problem, finale=None):
+        return False  # no need to survey a finale
+    return design.fingerprint == fingerprint(surveyed(plan, workers).problem, plan.precision)
+
+
+def stored_solution(plan: Plan | ThreeArmProblem, workers: Workers, path: PathLike) -> Solution:
     """The answer in an existing file, which must hold this very design, undamaged."""
     try:
-        design = Design(path)
+        design = open_design(path)
     except InputError:
         raise taken(path) from None
     with design:
-        alike = replace(design.problem, finale=None) == replace(plan.problem, finale=None)
-        if not alike or design.fingerprint != fingerprint(
-            surveyed(plan, workers).problem, plan.precision
-        ):
+        if not _solves(design, plan, workers):
             raise InputError(
                 f"{path} already holds a different design. Choose another name, or add --force."
             )

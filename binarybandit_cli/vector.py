@@ -6,6 +6,7 @@ multiply and divide, with each other and with numbers.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -120,11 +121,11 @@ one_if_below = _binary(_vector, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, 
 below = _binary(types.int64, lambda b, x, y: _bits(b, b.fcmp_ordered("<", x, y)))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
-    """The address of a column, and the type of its cells."""
+def _address(unit: int, context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+    """The address at an index that counts in so many cells, and the type of what is there."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
     column = context.cast(builder, values[1], signature.args[1], types.intp)
-    first = builder.mul(column, column.type(LANES), flags=["nsw"])
+    first = builder.mul(column, column.type(unit), flags=["nsw"])
     if context.enable_boundscheck:
         for cell in first, builder.add(first, first.type(LANES - 1)):
             cgutils.do_boundscheck(context, builder, cell, array.nitems)
@@ -132,14 +133,15 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
     return builder.bitcast(builder.gep(array.data, [first]), stored.as_pointer()), stored
 
 
-def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    address, stored = _address(context, builder, signature, values)
+def _load(unit: int, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    address, stored = _address(unit, context, builder, signature, values)
     return builder.fpext(builder.load(address, align=4, typ=stored), _DOUBLES)
 
 
-def _store(context: Any, builder: Any, signature: Any, values: Any) -> None:
-    address, stored = _address(context, builder, signature, values)
-    builder.store(builder.fptrunc(values[2], stored), address, align=4)
+def _store(unit: int, context: Any, builder: Any, signature: Any, values: Any) -> None:
+    address, stored = _address(unit, context, builder, signature, values)
+    convert = builder.fptoui if isinstance(stored.element, ir.IntType) else builder.fptrunc
+    builder.store(convert(values[2], stored), address, align=4)
     # LLVM will not unroll a loop around this empty instruction. Rows are too short to gain by it.
     nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
     nothing.attributes.add("convergent")
@@ -158,11 +160,18 @@ def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> 
 
 
 #: load(array, j): column j of a contiguous float32 or float64 array.
-load: Any = intrinsic(lambda typing, array, j: (_vector(array, j), _load))
+load: Any = intrinsic(lambda typing, array, j: (_vector(array, j), partial(_load, LANES)))
 #: splat(x): a number in every lane.
 splat: Any = intrinsic(lambda typing, x: (_vector(x), lambda *call: _operands(*call)[0]))
 #: store(array, j, x)
-store: Any = intrinsic(lambda typing, array, j, x: (types.none(array, j, x), _store))
+store: Any = intrinsic(
+    lambda typing, array, j, x: (types.none(array, j, x), partial(_store, LANES))
+)
+#: load_from(array, i) and store_from(array, i, x): the same for the eight cells from cell i on.
+load_from: Any = intrinsic(lambda typing, array, i: (_vector(array, i), partial(_load, 1)))
+store_from: Any = intrinsic(
+    lambda typing, array, i, x: (types.none(array, i, x), partial(_store, 1))
+)
 #: prefetch(array, j): start to bring a column into the cache. It may lie outside the array.
 prefetch: Any = intrinsic(lambda typing, array, j: (types.none(array, types.int64), _prefetch))
 #: trailing_zeros(word): the place of the lowest set bit, or 64.

@@ -74,7 +74,7 @@ def fail_writes(count):
 
 
 def damage(count, seed):
-    """Flip a bit or cut the file short. Returns how often that was refused; else it was harmless."""
+    """Flip a bit or cut the file short. Returns how often that was refused, not harmless."""
     random, refused = np.random.default_rng(seed), 0
     whole = content_after("solve --T 70 --prior-c 2 3 --after 1000 --force --out design.h5")
     states = np.concatenate([layer_states(t) for t in range(70)])

@@ -31,6 +31,14 @@ def test_evaluate_suite():
     ]
 
 
+def test_simulate_suite():
+    assert [row["program"] for row in records("bench simulate --T 20")] == [
+        "ucb",
+        "thompson",
+        "kl-ucb",
+    ]
+
+
 def test_lookup_suite():
     assert [row["case"] for row in records("bench lookup --T 30")][1:] == [
         "one state",

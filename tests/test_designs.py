@@ -6,7 +6,7 @@ from scipy import special
 from twins import calibrated_index, dense_law, named_rule
 
 import binarybandit_cli as bb
-from binarybandit_cli.designs import indices, thompson
+from binarybandit_cli.designs import thompson
 from binarybandit_cli.designs.catalogue import CATALOGUE
 from binarybandit_cli.designs.rules import Arm
 from binarybandit_cli.jit import kernel
@@ -21,7 +21,12 @@ SETTINGS = {
     "play-the-winner": [{"balls": 0.5}],
     "biased-coin": [{"gamma": 1.5}],
 }
-CASES = [(name, x) for name in CATALOGUE if name != "optimal" for x in SETTINGS.get(name, [{}])]
+CASES = [
+    (name, x)
+    for name in CATALOGUE
+    if name not in ("optimal", "elimination")
+    for x in SETTINGS.get(name, [{}])
+]
 
 
 @pytest.mark.parametrize(
@@ -46,18 +51,12 @@ def test_the_law_of_each_design(name, settings, horizon, priors, extra):
     assert max(abs(actual.get(x, 0) - expected.get(x, 0)) for x in {*actual, *expected}) < 1e-10
 
 
-calibrate = kernel(indices.calibrate)
-
-
 def gittins(a, b, discount):
-    pulls = indices.lookahead(discount)
-    return calibrate(
-        float(a), float(b), discount, pulls, 1 / (1 - discount), indices.new_work(pulls)
-    )
+    return bb.index(a, b, discount=discount)
 
 
 def whittle(a, b, pulls):
-    return calibrate(float(a), float(b), 1.0, pulls, 1.0, indices.new_work(pulls))
+    return bb.index(a, b, remaining=pulls)
 
 
 def test_published_indices():

@@ -59,7 +59,7 @@ def test_a_users_rule():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--T 9 --design thomson", "thompson, play-the-winner"),
+        ("--T 9 --design thomson", "thompson, elimination"),
         ("--T 9 --design ucb:alpah=1", "alpha, delta, burn-in, clip"),
         ("--T 9 --design ucb:alpha=1,delta=0.1", "alternative"),
         ("--T 9 --design ucb:alpha=nan", "alpha"),
@@ -70,6 +70,9 @@ def test_a_users_rule():
         ("--T 2000 --design whittle", "T = 1000"),
         ("--design ucb", "--T"),
         ("--T 9", "no design"),
+        ("--T 9 optimal", "--design optimal"),
+        ("--T 9 --design rule.py", "rule.py:NAME"),
+        ("--T 9 --design elimination", "simulate"),
         ("missing.h5", "No such file"),
         ("--T 9 --design ucb --theta 0.5 1.1", "from 0 to 1"),
         ("--T 9 --design ucb --theta nan 1", "from 0 to 1"),

@@ -122,6 +122,26 @@ def test_properties(seed):
     assert other.successes_mean <= solution.value + 1e-9
 
 
+def test_a_long_burn_in_is_more_exploration():
+    explored, burnt = bb.evaluate(["etc:m=6", "etc:m=2,burn-in=6"], 40, theta=(0.1, 0.9))
+    assert burnt.regret == pytest.approx(explored.regret)
+
+
+def test_rules_with_one_name_are_told_apart():
+    rules = [lambda sC, *rest: 0 * sC, lambda sC, *rest: 0 * sC + 1]
+    assert [(x.design, x.share_c) for x in bb.evaluate(rules, 5)] == [
+        ("<lambda> 1", 0),
+        ("<lambda> 2", 1),
+    ]
+
+
+def test_thompson_is_symmetric_at_the_smallest_priors():
+    (result,) = bb.evaluate(
+        "thompson", 20, theta=(0.6, 0.6), prior_c=(1, 1e-12), prior_d=(1, 1e-12)
+    )
+    assert result.share_c == pytest.approx(0.5, abs=1e-9)
+
+
 def test_threads_change_nothing():
     one, three = (
         bb.evaluate(["optimal", "thompson"], 150, null=0.25, tests=True, threads=n) for n in (1, 3)

@@ -53,6 +53,7 @@ def solve_watched(stop_at=2, **problem):
     "problem",
     [
         {"horizon": 900},
+        {"horizon": 40, "arms": 3},
         {"horizon": 200, "precision": 32, "randomize": 0.9},
         {"horizon": 90, "finale": lambda a, b, c, d: a % 3},
     ],
@@ -62,7 +63,7 @@ def test_a_solve_resumes_where_it_stopped(problem):
     unbroken, whole = solve_watched(**problem), Path("design.h5").read_bytes()
     before = solve_watched(0.95, **problem)
     after = solve_watched(**problem, threads=3)
-    assert [done for done in after if done > 0.3] == unbroken[len(before) - 1 :]  # 0.3 is a survey
+    assert [done for done in after if done > 0.3] == unbroken[len(before) - 1 :]  # past any survey
     assert (Path("design.h5").read_bytes(), leftovers()) == (whole, ["design.h5"])
 
 
@@ -76,6 +77,15 @@ def test_a_damaged_checkpoint_is_never_used(seed):
     CHECKPOINT.write_bytes(saved if seed < 4 else saved[:at])
     assert solve_watched(horizon=150) == unbroken
     assert Path("design.h5").read_bytes() == whole
+
+
+def test_a_checkpoint_with_a_damaged_directory_is_never_used():
+    unbroken = solve_watched(horizon=100)
+    solve_watched(0.8, horizon=100)
+    saved = bytearray(CHECKPOINT.read_bytes())
+    saved[saved.rindex(b"tail0") - 13] ^= 64  # this entry's comment now hides the entries after it
+    CHECKPOINT.write_bytes(saved)
+    assert solve_watched(horizon=100) == unbroken
 
 
 @pytest.mark.parametrize("other", [{"prior_c": (1, 1.5)}, {"precision": 32}, {"after": 1}], ids=str)
@@ -138,6 +148,7 @@ def test_with_an_empty_environment_and_no_cache():
         "--T 700 --prior-c 30 2 --precision 32",
         "--T 400 --after 100000000",
         "--T 400 --min-per-arm 200",
+        "--T 300 --min-per-arm 110 --randomize 0.99",
     ],
 )
 def test_dry_run(flags):

@@ -122,7 +122,7 @@ def test_one_state(design60):
     assert record("lookup", design60, "0 1 0 0") == expected
     assert "trial is over" in error("lookup", design60, "60 0 0 0")
     assert "sC is negative" in error("lookup", design60, "-1 0 0 0")
-    assert "four counts" in error("lookup", design60, "1 0 0")
+    assert "4 counts" in error("lookup", design60, "1 0 0")
     assert "--fromat" in error("lookup", design60, "--fromat csv")
 
 

@@ -63,6 +63,8 @@ def test_from_counts_the_remaining_subjects():
         ("--T 9 --min-per-arm 5", "4 at most"),
         ("--T 9 --from 9 0 0 0", "trial is over"),
         ("--T 9 --from 6 1 0 0 --min-per-arm 3", "no longer"),
+        ("--T 9 --precision 32 --min-per-arm 2", "32 bits"),
+        ("--T 9 --precision 16", "64 or 32"),
         ("--T 9 --out -", "not a regular file"),
         ("--T 9 --from 0 -1 0 0", "fC"),
         ("--T 9 --from 1 0 0 0 --out x.h5", "--from or --out"),

@@ -17,7 +17,7 @@ from binarybandit_cli.policy import MINOR, Actions, strips_of, tops_of
 from binarybandit_cli.store import decode
 from binarybandit_cli.store.encode import encode
 from binarybandit_cli.store.header import Header
-from binarybandit_cli.store.writer import Writer
+from binarybandit_cli.store.writer import StripWriter
 
 
 def noise(sC, fC, sD, fD):
@@ -58,7 +58,7 @@ def actions_of(policy, strip):
 
 
 def write(policy, horizon):
-    with new_file("design.h5") as draft, Writer(draft, horizon, 2) as writer:
+    with new_file("design.h5") as draft, StripWriter(draft, horizon, 2) as writer:
         for top in tops_of(horizon):
             for strip in strips_of(top, 2):
                 writer.add(encode(actions_of(policy, strip)))
@@ -87,7 +87,7 @@ def test_answers_survive_a_small_cache(monkeypatch):
 
 @pytest.mark.parametrize("settings", [{}, {"prior_c": (2, 3), "after": 100_000, "min_per_arm": 9}])
 def test_the_documented_reader(settings):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.DOTALL)
+    code, _ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.DOTALL)
     exec(code, reader := {})
     bb.solve(150, **settings, out="design.h5")
     random = np.random.default_rng(0)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from fractions import Fraction
 from functools import cache
-from math import erfc, log, sqrt
+from itertools import count
+from math import ceil, erfc, log, sqrt
 
 import numpy as np
 from scipy import integrate, optimize, special, stats
@@ -228,3 +229,68 @@ def named_rule(name, horizon, priors, burn_in=0, clip=0, **settings):
         return min(max(chance(sC, fC, sD, fD), clip), 1 - clip)
 
     return rule
+
+
+def three_arm_solve(horizon, priors):
+    """The value, and the mask of the best arms in every state, in exact arithmetic."""
+    masks = {}
+
+    @cache
+    def value(state):
+        if sum(state) == horizon:
+            return 0
+        worths = []
+        for arm, (a, b) in enumerate(priors):
+            s, f = state[2 * arm : 2 * arm + 2]
+            p = (Fraction(a) + s) / (Fraction(a) + Fraction(b) + s + f)
+            won, lost = (
+                tuple(x + (i == 2 * arm + step) for i, x in enumerate(state)) for step in (0, 1)
+            )
+            worths.append(p * (1 + value(won)) + (1 - p) * value(lost))
+        masks[state] = sum(2**arm for arm in range(3) if worths[arm] == max(worths))
+        return max(worths)
+
+    return float(value((0,) * 6)), masks
+
+
+def allowed_arms(name, horizon, arms, delay, history):
+    """The arms that a design may pull after a history of (arm, outcome), with late outcomes."""
+    t, known = len(history), history[: max(len(history) - delay, 0)]
+    given = [sum(arm == k for arm, _ in history) for k in range(arms)]
+    s, f = ([known.count((k, outcome)) for k in range(arms)] for outcome in (1, 0))
+    if name == "elimination":
+        live, start = list(range(arms)), 0
+        for phase in count(1):
+            end = start + len(live) * ceil(4**phase * log(arms * horizon))
+            if t < end:
+                return [live[(t - start) % len(live)]]
+            seen = {
+                k: [y for arm, y in history[start : max(end - delay, 0)] if arm == k] for k in live
+            }
+            rates = {k: Fraction(sum(ys), len(ys)) for k, ys in seen.items() if ys}
+            live = [
+                k for k in live if k not in rates or max(rates.values()) - rates[k] <= 2**-phase
+            ]
+            start = end
+
+    def index(k):
+        n, means = s[k] + f[k], [(1 + s[i]) / (2 + s[i] + f[i]) for i in range(arms)]
+        if name == "etc:m=7":
+            return k == t % arms if t < 7 * arms else s[k] if t == 7 * arms else given[k]
+        if name == "least-failures":
+            return s[k] - 10_000 * f[k]
+        if name == "whittle":
+            return round(calibrated_index(1 + s[k], 1 + f[k], 1, horizon - len(known)), 9)
+        if name == "knowledge-gradient":
+            rival, p = max(means[:k] + means[k + 1 :]), means[k]
+            after = p * max((2 + s[k]) / (3 + n), rival) + (1 - p) * max(
+                (1 + s[k]) / (3 + n), rival
+            )
+            return p + (horizon - len(known) - 1) * after
+        if not n:
+            return 1e9 - bool(given[k])
+        limit = log(len(known) + 1) / n
+        return s[k] / n + sqrt(2 * limit) if name == "ucb" else kl_index(s[k] / n, limit)
+
+    scores = [index(k) for k in range(arms)]
+    return [k for k in range(arms) if max(scores) - scores[k] < 1e-11]

@@ -18,6 +18,7 @@ from ..workers import Progress, thread_count
 
 BASELINE_LIMIT = 600  # beyond it, Algorithm 1 takes minutes and many gigabytes
 INDEX_LIMIT = 300  # and so do the Gittins and Whittle designs
+MEANS = "0.1,0.05,0.05,0.05,0.02,0.02,0.02,0.01,0.01,0.01"
 STREAMED = 10**6
 
 BB = "-m", "binarybandit_cli"
@@ -109,7 +110,17 @@ def evaluations(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
         yield Timing(case, name, horizon, seconds, None, peak, None)
 
 
+def simulations(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    common = *BB, "simulate", "--means", MEANS, "--seed", 1, "--threads", threads
+    measure(*common, "--T", 2, "--design", "ucb")
+    for name, pulls in ("ucb", 4 * 10**8), ("thompson", 4 * 10**7), ("kl-ucb", 4 * 10**7):
+        runs = max(min(pulls // horizon, 40 * horizon), 1)
+        seconds, peak, _ = measure(*common, "--T", horizon, "--design", name, "--runs", runs)
+        yield Timing(f"{runs:,} runs", name, horizon, seconds, None, peak, None)
+
+
 SUITES = {
+    "simulate": (simulations, (10_000,)),
     "evaluate": (evaluations, (150, 300)),
     "solve": (solves, (60, 120, 180, 240, 300, 500)),
     "lookup": (lookups, (1000,)),

@@ -8,7 +8,9 @@ from . import options
 
 
 @click.command()
-@click.argument("suite", type=click.Choice(["solve", "lookup", "evaluate"]), default="solve")
+@click.argument(
+    "suite", type=click.Choice(["solve", "lookup", "evaluate", "simulate"]), default="solve"
+)
 @click.option(
     "--T",
     "--horizon",

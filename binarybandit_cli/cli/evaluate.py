@@ -6,7 +6,7 @@ import click
 
 from . import options
 
-OF_A_LAW = "horizon", "theta", "drift", "prior_c", "prior_d", "threads"
+OF_A_LAW = "horizon", "drift", "prior_c", "prior_d", "threads"
 
 
 def list_designs(style: str) -> None:
@@ -36,14 +36,7 @@ def list_designs(style: str) -> None:
 
 
 @click.command()
-@click.argument("files", metavar="[DESIGN]...", nargs=-1, type=click.Path(readable=False))
-@click.option(
-    "--design",
-    "names",
-    multiple=True,
-    metavar="NAME",
-    help="A named design, or FILE.py:NAME for your own rule. Repeats.",
-)
+@options.designs
 @click.option(
     "--T",
     "--horizon",
@@ -108,7 +101,10 @@ def evaluate(
     with picture(plot, force) as figure, working("Evaluating", progress) as report:
         results = evaluating.evaluate(designs, **settings, progress=report)
         if figure:
-            laws = evaluating.final_laws(designs, **{x: settings[x] for x in OF_A_LAW})
+            theta: Any = (
+                None if results[0].theta_c is None else (results[0].theta_c, results[0].theta_d)
+            )
+            laws = evaluating.final_laws(designs, theta=theta, **{x: settings[x] for x in OF_A_LAW})
             draw_evaluations(figure, results, settings["grid"] is not None, laws)
     if style == "table":
         print_evaluations(results, settings["theta"])

@@ -1,7 +1,9 @@
 """Evaluations for a person to read in 80 columns."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from textwrap import wrap
 from typing import Any
 
 from ..evaluation.hypothesis import TESTS
@@ -39,7 +41,11 @@ def grouped(results: Results, key: Callable[[Evaluation], Any]) -> dict[Any, lis
 
 def case_of(result: Evaluation) -> str:
     where = "over the priors" if result.theta_c is None else f"theta {_theta(result)}"
-    return where + (f", drift {result.drift:g}" if result.drift else "")
+    return where + _drift(result)
+
+
+def _drift(result: Evaluation) -> str:
+    return f", drift {result.drift:g}" if result.drift else ""
 
 
 def _theta(result: Evaluation) -> str:
@@ -56,7 +62,9 @@ def _side_by_side(title: str, labels: Sequence[str], columns: dict[str, list[str
     for start in range(0, len(designs), SIDE_BY_SIDE):
         some = designs[start : start + SIDE_BY_SIDE]
         rows = [[label, *(columns[x][at] for x in some)] for at, label in enumerate(labels)]
-        header = [printable(x).replace(":", ":\n").replace(",", ",\n") for x in some]
+        header = [
+            "\n".join(wrap(re.sub("([:,])", r"\1 ", printable(x)), 48 // len(some))) for x in some
+        ]
         print_table(rows, ["", *header], title=title)
 
 
@@ -75,7 +83,9 @@ def _print_listing(results: Results) -> None:
     fields = BRIEF | {f"reject_{test}": test for test in TESTS if first.alpha}
     rows = [[_theta(x), *(_cell(x, field) for field in fields)] for x in results]
     print_table(
-        rows, ["theta", *fields.values()], title=f"{printable(first.design)}, T = {first.horizon}"
+        rows,
+        ["theta", *fields.values()],
+        title=f"{printable(first.design)}, T = {first.horizon}{_drift(first)}",
     )
 
 
@@ -105,7 +115,7 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
                 x: MEASURES[x] for x in WORST if any(abs(getattr(y, x) or 0) > 1e-9 for y in swept)
             }
             _print_worst(
-                f"T = {horizon}, worst of {len(grids[0]):,} points (--format csv has all)",
+                f"T = {horizon}{_drift(rows[0])}, worst of {len(grids[0]):,} points",
                 swept,
                 fields,
             )
@@ -116,5 +126,7 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
             null = [result for result in rows if result.theta_c == result.theta_d]
             fields = {f"reject_{test}": f"{test} test" for test in TESTS}
             _print_worst(
-                f"T = {horizon}, worst type I error at alpha {rows[0].alpha:g}", null, fields
+                f"T = {horizon}{_drift(rows[0])}, worst type I error at alpha {rows[0].alpha:g}",
+                null,
+                fields,
             )

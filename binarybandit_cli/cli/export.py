@@ -49,7 +49,7 @@ def export(
     from .. import exporting
     from ..files import new_file
     from ..machine import require_disk
-    from ..store.design import Design
+    from ..store.design import of_two_arms, open_design
     from .progress import working
 
     stdout = sys.stdout.buffer
@@ -59,7 +59,8 @@ def export(
         )
     if kind != "csv" and out is None and stdout.isatty():
         raise InputError("The policy vector is binary. Give --out FILE, or a pipe.")
-    with Design(path) as design, working("Exporting", progress) as report:
+    with open_design(path) as opened, working("Exporting", progress) as report:
+        design = of_two_arms(opened, "export")
         if kind == "csv":
             parts = exporting.export_csv(design, layers, report)
             size = exporting.csv_bytes(exporting.layer_range(design, layers))

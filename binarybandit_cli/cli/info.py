@@ -21,10 +21,10 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
     Example:
       bb info design.h5 --verify
     """
-    from ..store.design import Design
+    from ..store.design import Design, of_two_arms, open_design
     from .output import emit
 
-    with Design(path) as design:
+    with open_design(path) as design:
         if verify:
             design.verify()
         if plot is not None:
@@ -33,15 +33,15 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
 
             with picture(plot, force) as figure:
                 assert figure
-                draw_boundary(figure, design)
-        problem, finale = design.problem, design.problem.finale
-        record = {
-            "file": path,
-            **vars(problem),
-            "finale": finale and finale.name,
-            "finale_digest": finale and finale.digest,
+                draw_boundary(figure, of_two_arms(design, "--plot"))
+        problem = design.problem
+        record = {"file": path, **vars(problem)}
+        if isinstance(design, Design):
+            finale = design.problem.finale
+            record |= {"finale": finale and finale.name, "finale_digest": finale and finale.digest}
+        record |= {
             **solution_fields(design.solution),
-            "states": comb(problem.horizon + 3, 4),
+            "states": comb(problem.horizon + len(problem.counts) - 1, len(problem.counts)),
             "bytes": os.path.getsize(path),
             "precision": design.precision,
             "format_version": design.format_version,

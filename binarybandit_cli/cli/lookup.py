@@ -17,8 +17,9 @@ from . import options
 def lookup(path: str, counts: tuple[str, ...], style: str) -> None:
     """Say which arm the next subject gets.
 
-    Prints C, D or either, with its probability if the design is randomised. With no counts, answers
-    each line of stdin as it arrives.
+    Prints C, D or either, with its probability if the design is randomised. A three-arm design
+    takes six counts and prints the best arms. With no counts, answers each line of stdin as it
+    arrives.
 
     \b
     Example:
@@ -27,22 +28,24 @@ def lookup(path: str, counts: tuple[str, ...], style: str) -> None:
     """
     import numpy as np
 
-    from ..model import COUNTS
-    from ..statelist import CSV_HEADER, answer_lines, parse_count, read_states
-    from ..store.design import Design
+    from ..statelist import answer_lines, csv_header, parse_count, read_states
+    from ..store.design import open_design
 
     for word in path, *counts:
         if word.startswith("--"):
             raise click.NoSuchOption(word)
-    if len(counts) not in (0, 4):
-        raise InputError(f"A state is four counts, sC fC sD fD, and {len(counts)} were given.")
     if not counts and not sys.stdin:
-        raise InputError("There is no state to look up: give four counts, or a list on stdin.")
-    with Design(path) as design:
+        raise InputError("There is no state to look up: give its counts, or a list on stdin.")
+    with open_design(path) as design:
+        names = design.problem.counts
+        if len(counts) not in (0, len(names)):
+            raise InputError(
+                f"A state is {len(names)} counts, {' '.join(names)}, and {len(counts)} were given."
+            )
         batches: Iterable[Any] = read_states(0, design.problem)
         if counts:
-            batches = [np.array([list(map(parse_count, COUNTS, counts))])]
-        header = CSV_HEADER if style == "csv" else ""
+            batches = [np.array([list(map(parse_count, names, counts))])]
+        header = csv_header(design.problem) if style == "csv" else ""
         for states in batches:
             actions = design.lookup_many(states)
             sys.stdout.write(header + answer_lines(design.problem, states, actions, style))

@@ -12,7 +12,7 @@ import click
 from .. import __version__
 from ..errors import BanditError, InputError
 
-COMMANDS = "solve", "lookup", "info", "export", "evaluate", "bench"
+COMMANDS = "solve", "lookup", "info", "export", "evaluate", "simulate", "index", "bench"
 
 
 class Commands(click.Group):

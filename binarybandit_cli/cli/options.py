@@ -75,6 +75,26 @@ def priors(default: tuple[float, float] | None) -> Decorator:
     )
 
 
+prior_arm = click.option(
+    "--prior-arm",
+    type=float,
+    nargs=2,
+    multiple=True,
+    metavar="A B",
+    help="Beta prior: once for all arms, or once for each.  [default: 1 1]",
+)
+
+designs = together(
+    click.argument("files", metavar="[DESIGN]...", nargs=-1, type=click.Path(readable=False)),
+    click.option(
+        "--design",
+        "names",
+        multiple=True,
+        metavar="NAME",
+        help="A named design, or FILE.py:NAME for your own rule. Repeats.",
+    ),
+)
+
 force = click.option("--force/--no-force", help="Replace an existing file.")
 
 plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)

@@ -3,7 +3,8 @@
 import csv
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from ..machine import size_text
@@ -12,23 +13,39 @@ Record = Mapping[str, Any]
 
 
 def emit(records: Sequence[Record], style: str) -> None:
+    if style != "table":
+        _write_lines(iter(records), style)
+    elif len(records) == 1:
+        print_table([[name, readable(name, x, 13)] for name, x in records[0].items()], left=2)
+    else:
+        stream(records, style)
+
+
+def stream(records: Iterable[Any], style: str) -> None:
+    """Print any number of records or named tuples as they come. A table has fixed columns."""
+    _write_lines((x if isinstance(x, Mapping) else x._asdict() for x in records), style)
+
+
+def _write_lines(records: Iterator[Record], style: str) -> None:
+    first = next(records)
+    records = chain([first], records)
     if style == "json":
         sys.stdout.writelines(json.dumps(record, allow_nan=False) + "\n" for record in records)
     elif style == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(records[0])
+        writer.writerow(first)
         writer.writerows(map(_csv_cell, record.values()) for record in records)
-    elif len(records) == 1:
-        print_table([[name, readable(name, x, 13)] for name, x in records[0].items()], left=2)
     else:
-        rows = [[readable(name, x) for name, x in record.items()] for record in records]
-        print_table(rows, header=list(records[0]))
+        rows = chain(
+            [list(first)], ([readable(*x, 7) for x in record.items()] for record in records)
+        )
+        sys.stdout.writelines(" ".join(f"{cell:>10}" for cell in row) + "\n" for row in rows)
     sys.stdout.flush()
 
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, tuple):
-        return " ".join(map(str, value))
+        return " ".join(str(_csv_cell(part)) for part in value)
     if isinstance(value, str):  # a spreadsheet would run these as formulas
         return "'" * value.startswith(("=", "+", "-", "@")) + printable(value)
     return value

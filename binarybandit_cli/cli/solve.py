@@ -67,15 +67,24 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     "--checkpoint-every",
     type=float,
     metavar="SECONDS",
-    help="How often a stored solve saves its progress.  [default: a minute, or a tenth of the time so far]",
+    help="How often a stored solve saves its progress.  [default: a minute or more]",
 )
 @click.option("--dry-run", is_flag=True, help="Only estimate the time, memory and disk.")
+@click.option(
+    "--arms",
+    type=int,
+    default=2,
+    metavar="2|3",
+    help="Three arms take only --prior-arm, --out and their like.  [default: 2]",
+)
+@options.prior_arm
 @options.computing
 @options.common
 def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> None:
     """Find the Bayes-optimal design.
 
-    Prints the first action and the expected successes. With --out, also stores the design; if that run is cut short, the same command resumes.
+    Prints the first action and the expected successes. With --out, also stores the design. If
+    that run is cut short, the same command resumes.
 
     \b
     Example:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..model import MAX_HORIZON, MAX_REWARD, real, whole
 from . import rules
 from .indices import MAX_DISCOUNT
+
+MAX_ROUNDS = 10**8
 
 
 class Parameter(NamedTuple):
@@ -32,11 +34,12 @@ class Entry:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     weights: bool = False  # pull in proportion to the scores, rather than the largest
     coupled: bool = False  # the score reads `others`
+    rising: bool = False  # the score is dear, and only rises with t: simulation can skip most
     cost: Cost = Cost.CHEAP
     max_horizon: int = MAX_HORIZON
 
 
-COMMON = {"burn-in": Parameter(0, 0, MAX_HORIZON), "clip": Parameter(0, 0, 0.5)}
+COMMON = {"burn-in": Parameter(0, 0, MAX_ROUNDS), "clip": Parameter(0, 0, 0.5)}
 
 CATALOGUE = {
     "optimal": Entry(
@@ -69,7 +72,7 @@ CATALOGUE = {
         rules.ucb,
         {"alpha": Parameter(2, 0, 1e6), "delta": Parameter(0, 1e-300, 1.0)},
     ),
-    "kl-ucb": Entry("The highest Kullback-Leibler confidence bound", rules.kl_ucb),
+    "kl-ucb": Entry("The highest Kullback-Leibler confidence bound", rules.kl_ucb, rising=True),
     "gittins": Entry(
         "The highest Gittins index",
         rules.gittins,
@@ -85,12 +88,13 @@ CATALOGUE = {
     "etc": Entry(
         "Explore each arm m times, then commit",
         rules.explore_then_commit,
-        {"m": Parameter(None, 1, MAX_HORIZON)},
+        {"m": Parameter(None, 1, MAX_ROUNDS)},
     ),
     # Below this power, probabilities too small for a double would still count.
     "thompson": Entry(
         "In proportion to P(best) to a power", parameters={"power": Parameter(1, 0.05, 100.0)}
     ),
+    "elimination": Entry("Drops arms that fall behind, in phases; simulate only"),
     "play-the-winner": Entry(
         "An urn that starts with so many balls for each arm",
         rules.play_the_winner,
@@ -111,6 +115,23 @@ class Named(NamedTuple):
     name: str
     settings: dict[str, float]  # every parameter, the entry's own first
 
+    @property
+    def pair(self) -> tuple[float, float]:
+        """The entry's own parameters, as its rule takes them."""
+        first, second, *_ = (
+            *(float(self.settings[x]) for x in CATALOGUE[self.name].parameters),
+            0.0,
+            0.0,
+        )
+        return first, second
+
+    @property
+    def variant(self) -> dict[str, Any]:
+        """Those of `optimal`, as `solve` takes them."""
+        return {
+            key.replace("-", "_"): self.settings[key] for key in CATALOGUE["optimal"].parameters
+        }
+
 
 def _number(what: str, text: str, parameter: Parameter) -> float:
     try:
@@ -126,6 +147,8 @@ def _number(what: str, text: str, parameter: Parameter) -> float:
 
 def parse_design(spec: str) -> Named:
     name, _, rest = (part.strip() for part in spec.lower().partition(":"))
+    if name.endswith(".py"):
+        raise InputError(f"Name the function too, as in {spec}:NAME.")
     if name not in CATALOGUE:
         raise InputError(
             f"There is no design or file called '{spec}'. The designs are {', '.join(CATALOGUE)}."
@@ -143,4 +166,6 @@ def parse_design(spec: str) -> Named:
         if (value := given.get(key, parameter.default)) is None:
             raise InputError(f"{name} needs a value for {key}, as in {name}:{key}=10.")
         settings[key] = value
+    if name == "etc":  # a longer burn-in would hide the moment at which it commits
+        settings["m"] = max(settings["m"], settings["burn-in"])
     return Named(name, settings)

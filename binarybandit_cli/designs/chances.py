@@ -3,9 +3,8 @@
 A row fixes nC, nD and sD. `prepare_block` does what the rows of one (nC, nD) share.
 """
 
-from collections.abc import Callable
 from math import isnan, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,20 +19,16 @@ from ..vector import (
     Vector,
     aligned_zeros,
     load,
-    maximum,
-    minimum,
     one_if_below,
     splat,
     store,
 )
-from .catalogue import CATALOGUE
+from .dispatch import Loop, for_each_rule
 from .indices import new_work
-from .rules import TIE, Arm, Others, Trial, mean
+from .rules import TIE, Arm, Others, Trial, mean, tempered
 from .thompson import thompson_row
 
 SCORED, THOMPSON, STORED, GIVEN = range(4)
-
-SCORES = list(dict.fromkeys(entry.score for entry in CATALOGUE.values() if entry.score))
 
 
 class Chooser(NamedTuple):
@@ -66,7 +61,7 @@ class Rows(NamedTuple):
     most: Floats  # by column: the highest of C's scores up to it
     least: Floats  # and the lowest from it on
     crossing: Ints  # the last row's columns in which C's scores may meet D's
-    irregular: Ints  # a count, then the stored rows of the block that have lists
+    irregular: Ints  # how many of the block's stored rows before this one have lists
     work: Floats
 
 
@@ -89,40 +84,23 @@ def moved(arm: Arm, by: float) -> Arm:
     return Arm(arm.number, arm.a, arm.b, arm.s + by, arm.f - by, arm.n)
 
 
-def _scorer(codes: range) -> Callable[..., None]:
-    """Compile each rule into a loop of its own, found by bisecting for its place in SCORES.
-
-    Numba cannot cache a kernel that takes the rule as an argument.
-    """
-    half = len(codes) // 2
-    if half:
-        early, late, middle = _scorer(codes[:half]), _scorer(codes[half:]), codes[half]
-
-        def choose(code: int, arms: tuple[Arm, Arm], own: float, trial: Trial, out: Floats) -> None:
-            if code < middle:
-                early(code, arms, own, trial, out)
-            else:
-                late(code, arms, own, trial, out)
-
-        return step(choose)
-    score = step(SCORES[codes[0]])
-
-    def along(code: int, arms: tuple[Arm, Arm], own: float, trial: Trial, out: Floats) -> None:
+def _loop_over(score: Any) -> Loop:
+    def along(code: int, subjects: tuple[Arm, Arm, float], trial: Trial, out: Floats) -> None:
         """Score an arm as it (own = 1) or its rival (own = 0) has 0, 1, ... more successes."""
+        first, second, own = subjects
         for i in range(len(out)):
-            arm, rival = moved(arms[0], own * i), moved(arms[1], (1 - own) * i)
+            arm, rival = moved(first, own * i), moved(second, (1 - own) * i)
             out[i] = score(arm, Others(mean(rival), rival.b + rival.f, rival.f), trial)
 
-    along.__qualname__ += f"_{score.__name__}"  # cached code is linked by name
-    return step(along, inline=False)
+    return along
 
 
-score_along = _scorer(range(len(SCORES)))
+score_along = for_each_rule(_loop_over)
 
 
 @step
 def trial_of(chooser: Chooser, rows: Rows, t: int) -> Trial:
-    return Trial(t, log(t + 1), chooser.horizon, 2, chooser.settings, rows.work)
+    return Trial(t, t, log(t + 1), chooser.horizon, 2, chooser.settings, rows.work)
 
 
 @step
@@ -130,12 +108,12 @@ def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -
     """Score an arm with from arm.s up to `stop` successes."""
     start = int(arm.s)
     if not chooser.memo.size:
-        score_along(chooser.score, (arm, arm), 1.0, trial, out[start:stop])
+        score_along(chooser.score, (arm, arm, 1.0), trial, out[start:stop])
         return
     memo = chooser.memo[arm.number % len(chooser.memo), int(arm.n)]
     for s in range(start, stop):
         if isnan(memo[s]):  # two threads may both find it, and they will agree
-            score_along(chooser.score, (moved(arm, s - start), arm), 1.0, trial, memo[s : s + 1])
+            score_along(chooser.score, (moved(arm, s - start), arm, 1.0), trial, memo[s : s + 1])
         out[s] = memo[s]
 
 
@@ -163,10 +141,9 @@ def prepare_block(
             major[np.uint64(s)] = s + 0.5
         for s in range(across[0], across[1]):
             minor[np.uint64(s)] = switch[np.uint64(s)]
-            if switch[np.uint64(s)] < 0:
-                count += 1
-                rows.irregular[count] = s
-        rows.irregular[0] = count
+            rows.irregular[np.uint64(s)] = count
+            count += switch[np.uint64(s)] < 0
+        rows.irregular[across[1]] = count
     else:
         return
     most, least = -np.inf, np.inf
@@ -193,9 +170,8 @@ def crossing_of(rows: Rows, score_d: float, lo: int, hi: int) -> tuple[int, int]
 
 
 @step
-def tempered(chooser: Chooser, chance: Vector) -> Vector:
-    mixed = chooser.epsilon / 2 + (1 - chooser.epsilon) * chance
-    return minimum(maximum(mixed, chooser.clip), 1 - chooser.clip)
+def set_chances(chooser: Chooser, rows: Rows, j: int, chance: Vector) -> None:
+    store(rows.chance, j, tempered(chance, 2, chooser.epsilon, chooser.clip))
 
 
 @step
@@ -208,24 +184,25 @@ def share_of(chooser: Chooser, c: Vector, d: Vector) -> Vector:
 @step
 def stored_chance(chooser: Chooser, switch: int, cell: int, c_is_major: bool) -> float:
     action = action_at(chooser.layers, switch, cell)
-    chance = 0.5 if action == EITHER else 1.0 * ((action == MAJOR) == c_is_major)
-    mixed = chooser.epsilon / 2 + (1 - chooser.epsilon) * chance
-    return min(max(mixed, chooser.clip), 1 - chooser.clip)
+    return 0.5 if action == EITHER else 1.0 * ((action == MAJOR) == c_is_major)
 
 
 @step
-def mend_irregular(
+def fill_irregular(
     chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int
 ) -> None:
+    """Look a row's cells up one by one, before they are tempered."""
     switch = chooser.layers.switch[block_in(chooser.layers, nC, nD)]
-    if nC < nD:
-        for at in range(1, rows.irregular[0] + 1):
-            sC = rows.irregular[at]
-            if start <= sC < stop:
-                rows.chance[sC] = stored_chance(chooser, switch[sC], sD, False)
-    elif switch[sD] < 0:
-        for sC in range(start, stop):
-            rows.chance[sC] = stored_chance(chooser, switch[sD], sC, True)
+    for sC in range(start, stop):
+        s, cell = (sD, sC) if nC >= nD else (sC, sD)
+        rows.chance[np.uint64(sC)] = stored_chance(chooser, switch[np.uint64(s)], cell, nC >= nD)
+
+
+@step
+def is_irregular(rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int) -> bool:
+    """Whether a row meets any stored row that has a list."""
+    first, last = (sD, sD + 1) if nC >= nD else (start, stop)
+    return bool(rows.irregular[np.uint64(last)] > rows.irregular[np.uint64(first)])
 
 
 @step
@@ -233,11 +210,11 @@ def compare_scores(chooser: Chooser, rows: Rows, sD: int, lo: int, hi: int) -> t
     score_d, zero = rows.score_d[np.uint64(sD)], splat(0.0)
     first, last = (lo, hi) if chooser.weights else crossing_of(rows, score_d, lo, hi)
     for j in range(lo, first):
-        store(rows.chance, j, tempered(chooser, zero))
+        set_chances(chooser, rows, j, zero)
     for j in range(first, last):
-        store(rows.chance, j, tempered(chooser, share_of(chooser, load(rows.score_c, j), score_d)))
+        set_chances(chooser, rows, j, share_of(chooser, load(rows.score_c, j), score_d))
     for j in range(last, hi):
-        store(rows.chance, j, tempered(chooser, zero + 1))
+        set_chances(chooser, rows, j, zero + 1)
     return (lo, hi) if chooser.epsilon or chooser.clip else (first, last)
 
 
@@ -253,22 +230,21 @@ def fill_chances(
     arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
     if min(nC, nD) < chooser.burn_in:
         rows.chance[start:stop] = 0.5 if nC == nD else 1.0 * (nC < nD)
-    elif chooser.kind == THOMPSON or chooser.kind == GIVEN:
+    elif chooser.kind in (THOMPSON, GIVEN) or is_irregular(rows, nC, nD, sD, start, stop):
         if chooser.kind == THOMPSON:
             power = chooser.settings[0]
             thompson_row(chooser.tables, arm_c, arm_d, stop, power, rows.chance, rows.rival)
+        elif chooser.kind == STORED:
+            fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
-            store(rows.chance, j, tempered(chooser, load(rows.chance, j)))
+            set_chances(chooser, rows, j, load(rows.chance, j))
     elif chooser.coupled:
         trial = trial_of(chooser, rows, nC + nD)
-        score_along(chooser.score, (arm_c, arm_d), 1.0, trial, rows.score_c[start:stop])
-        score_along(chooser.score, (arm_d, arm_c), 0.0, trial, rows.rival[start:stop])
+        score_along(chooser.score, (arm_c, arm_d, 1.0), trial, rows.score_c[start:stop])
+        score_along(chooser.score, (arm_d, arm_c, 0.0), trial, rows.rival[start:stop])
         for j in range(lo, hi):
             chance = share_of(chooser, load(rows.score_c, j), load(rows.rival, j))
-            store(rows.chance, j, tempered(chooser, chance))
+            set_chances(chooser, rows, j, chance)
     else:
-        contested = compare_scores(chooser, rows, sD, lo, hi)
-        if not rows.irregular[0]:
-            return contested
-        mend_irregular(chooser, rows, nC, nD, sD, start, stop)
+        return compare_scores(chooser, rows, sD, lo, hi)
     return lo, hi

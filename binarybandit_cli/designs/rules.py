@@ -4,7 +4,7 @@ from math import log, sqrt
 from typing import NamedTuple
 
 from ..jit import step
-from ..vector import Floats
+from ..vector import Floats, Vector, maximum, minimum
 from .indices import calibrate, kl_bound, lookahead
 
 TIE = 1e-12
@@ -15,7 +15,7 @@ class Arm(NamedTuple):
     number: int  # from 0
     a: float  # the prior
     b: float
-    s: float
+    s: float  # outcomes seen
     f: float
     n: float  # subjects allocated
 
@@ -29,7 +29,8 @@ class Others(NamedTuple):
 
 
 class Trial(NamedTuple):
-    t: int
+    t: int  # outcomes seen
+    allocated: int
     log_t: float  # ln(t + 1)
     horizon: int
     arms: int
@@ -40,6 +41,23 @@ class Trial(NamedTuple):
 @step
 def mean(arm: Arm) -> float:
     return (arm.a + arm.s) / (arm.a + arm.b + arm.s + arm.f)
+
+
+@step
+def seen(arm: Arm) -> float:
+    return arm.s + arm.f
+
+
+@step
+def untried(arm: Arm) -> float:
+    """Of the arms with no outcome yet, those with no subject either come first."""
+    return FIRST / 2 if arm.n else FIRST
+
+
+@step
+def tempered(chance: Vector, arms: int, epsilon: float, clip: float) -> Vector:
+    """An arm's chance, once a die is rolled with probability epsilon and the clip is applied."""
+    return minimum(maximum(epsilon / arms + (1 - epsilon) * chance, clip), 1 - clip)
 
 
 def equal(arm: Arm, others: Others, trial: Trial) -> float:
@@ -55,7 +73,7 @@ def myopic(arm: Arm, others: Others, trial: Trial) -> float:
 
 
 def follow_the_leader(arm: Arm, others: Others, trial: Trial) -> float:
-    return arm.s / arm.n if arm.n else FIRST
+    return arm.s / seen(arm) if seen(arm) else untried(arm)
 
 
 def least_failures(arm: Arm, others: Others, trial: Trial) -> float:
@@ -81,11 +99,11 @@ def knowledge_gradient(arm: Arm, others: Others, trial: Trial) -> float:
 def ucb(arm: Arm, others: Others, trial: Trial) -> float:
     alpha, delta = trial.settings
     spread = -2 * log(delta) if delta else alpha * trial.log_t
-    return arm.s / arm.n + sqrt(spread / arm.n) if arm.n else FIRST
+    return (arm.s + sqrt(spread * seen(arm))) / seen(arm) if seen(arm) else untried(arm)
 
 
 def kl_ucb(arm: Arm, others: Others, trial: Trial) -> float:
-    return kl_bound(arm.s / arm.n, trial.log_t / arm.n) if arm.n else FIRST
+    return kl_bound(arm.s / seen(arm), trial.log_t / seen(arm)) if seen(arm) else untried(arm)
 
 
 def gittins(arm: Arm, others: Others, trial: Trial) -> float:
@@ -100,9 +118,9 @@ def whittle(arm: Arm, others: Others, trial: Trial) -> float:
 
 def explore_then_commit(arm: Arm, others: Others, trial: Trial) -> float:
     exploring = trial.arms * trial.settings[0]
-    if trial.t < exploring:
-        return 1.0 if arm.number == trial.t % trial.arms else 0.0
-    return arm.s if trial.t == exploring else arm.n
+    if trial.allocated < exploring:
+        return 1.0 if arm.number == trial.allocated % trial.arms else 0.0
+    return arm.s if trial.allocated == exploring else arm.n
 
 
 def play_the_winner(arm: Arm, others: Others, trial: Trial) -> float:

@@ -16,17 +16,19 @@ from ..files import PathLike
 from ..model import Prior, Problem
 from ..policy import DEPTH, tops_of
 from ..solving import solve
-from ..store.design import Design
+from ..store.design import Design, of_two_arms, open_design
 from ..store.expand import expanded, memory_for_layers, no_layers
+from ..store.reader import DesignFile
 from ..usercode import call_on_states, load_function, name_of, require_all
 from ..vector import Floats, Ints
 from ..workers import Workers
 from . import thompson
 from .catalogue import CATALOGUE, Cost, Named, parse_design
-from .chances import GIVEN, SCORED, SCORES, STORED, THOMPSON, Chooser, Rows, new_rows
+from .chances import GIVEN, SCORED, STORED, THOMPSON, Chooser, Rows, new_rows
+from .dispatch import code_of
 from .indices import lookahead
 
-DesignLike = str | PathLike | Design | Callable[..., Any]
+DesignLike = str | PathLike | DesignFile | Callable[..., Any]
 
 
 class Stage(NamedTuple):
@@ -82,27 +84,20 @@ class Source:
     def call(self, counts: list[Ints]) -> Floats:
         """The chances of C that a user's rule gives to these states."""
         assert self.function
-        label = f"The rule {self.label}"
-        chances = call_on_states(label, self.function, counts, self.problem.horizon)
-        require_all(
-            label, (chances >= 0) & (chances <= 1), chances, counts, "a probability from 0 to 1"
-        )
-        return chances
+        return rule_chances(self.label, self.function, counts, self.problem.horizon)
+
+    @property
+    def _kind(self) -> int:
+        if self.stored:
+            return STORED
+        if not self.named:
+            return GIVEN
+        return THOMPSON if self.named.name == "thompson" else SCORED
 
     def _chooser(self) -> Chooser:
-        problem, settings, name = self.problem, self.settings, self.named and self.named.name
-        horizon, priors = problem.horizon, (problem.prior_c, problem.prior_d)
-        entry = CATALOGUE[name or "optimal"]
-        kind = (
-            STORED
-            if self.stored
-            else GIVEN
-            if self.function
-            else SCORED
-            if entry.score
-            else THOMPSON
-        )
-        first, second, *_ = *map(float, settings.values()), 0.0, 0.0
+        settings, horizon, priors = self.settings, self.problem.horizon, self.problem.priors
+        name, kind = self.named.name if self.named else "optimal", self._kind
+        entry = CATALOGUE[name]
         epsilon = (
             2 * (1 - self.stored.problem.randomize) if self.stored else settings.get("epsilon", 0)
         )
@@ -110,16 +105,18 @@ class Source:
         return Chooser(
             kind=kind,
             horizon=horizon,
-            priors=priors,
+            priors=(priors[0], priors[1]),
             burn_in=int(settings.get("burn-in", 0)),
             clip=float(settings.get("clip", 0)),
             epsilon=float(epsilon),
-            score=SCORES.index(entry.score) if entry.score else 0,
-            settings=(first, second),
+            score=code_of(name),
+            settings=self.named.pair if self.named else (0.0, 0.0),
             weights=entry.weights,
             coupled=entry.coupled,
             memo=np.full((memos, horizon, horizon), np.nan),
-            tables=thompson.log_tables(*priors, horizon) if kind == THOMPSON else np.empty((0, 0)),
+            tables=thompson.log_tables(priors[0], priors[1], horizon)
+            if kind == THOMPSON
+            else np.empty((0, 0)),
             layers=no_layers(),
         )
 
@@ -132,14 +129,44 @@ class Source:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "optimal.h5")
             solve(**vars(self.problem), out=path, threads=threads)
-            with Design(path) as design:
-                yield replace(self, stored=design)
+            with open_design(path) as design:
+                yield replace(self, stored=of_two_arms(design, "evaluate"))
 
 
-def _is_path(design: str) -> bool:
-    if design.partition(":")[0].strip().lower() in CATALOGUE or ".py:" in design:
+def rule_chances(
+    label: str, function: Callable[..., Any], counts: list[Ints], horizon: int
+) -> Floats:
+    label = f"The rule {label}"
+    chances = call_on_states(label, function, counts, horizon)
+    require_all(
+        label, (chances >= 0) & (chances <= 1), chances, counts, "a probability from 0 to 1"
+    )
+    return chances
+
+
+def names_a_file(design: Any) -> bool:
+    """Whether this stands for a design file, rather than a name, a function or an open design."""
+    if isinstance(design, os.PathLike):
+        if os.fspath(design) in CATALOGUE and not os.path.exists(design):
+            raise InputError(
+                f"There is no file {design}. For that design, write --design {design}."
+            )
+        return True
+    if not isinstance(design, str | DesignFile) and not callable(design):
+        raise InputError(f"A design is a name, a file or a function, not {design!r}.")
+    if not isinstance(design, str) or design.partition(":")[0].strip().lower() in CATALOGUE:
+        return False
+    if ".py:" in design or design.endswith(".py"):
         return False
     return os.path.exists(design) or "/" in design or design.endswith((".h5", ".hdf5"))
+
+
+def users_rule(design: Any, others: list[Any]) -> tuple[str, Callable[..., Any]] | None:
+    """A user's function, and a label that tells it from the other designs."""
+    if callable(design):
+        alike = [x for x in others if callable(x) and name_of(x) == name_of(design)]
+        return name_of(design) + f" {alike.index(design) + 1}" * (len(alike) > 1), design
+    return (design, load_function(design)[1]) if ".py:" in design else None
 
 
 def _stored_source(design: Design, priors: tuple[Any, Any]) -> Source:
@@ -150,46 +177,38 @@ def _stored_source(design: Design, priors: tuple[Any, Any]) -> Source:
     return Source(design.path, own, stored=design)
 
 
-def _other_source(design: Any, problem: Problem) -> Source:
-    if callable(design):
-        return Source(name_of(design), problem, function=design)
-    if not isinstance(design, str):
-        raise InputError(f"A design is a name, a file or a function, not {design!r}.")
-    if ".py:" in design:
-        label, function = load_function(design)
-        return Source(label, problem, function=function)
-    name, settings = named = parse_design(design)
+def _other_source(design: Any, others: list[Any], problem: Problem) -> Source:
+    if rule := users_rule(design, others):
+        return Source(rule[0], problem, function=rule[1])
+    name, _ = named = parse_design(design)
     if problem.horizon > (limit := CATALOGUE[name].max_horizon):
         raise InputError(f"{name} is too costly past T = {limit}. Lower the horizon.")
-    if name == "thompson" and max(problem.prior_c + problem.prior_d) > thompson.MAX_PRIOR:
-        raise InputError(f"thompson takes prior parameters up to {thompson.MAX_PRIOR:g}.")
+    if name == "elimination":
+        raise InputError("elimination depends on more than the state. Use bb simulate.")
+    if name == "thompson":
+        thompson.require_modest(*problem.priors)
     if name == "optimal":
-        after, minimum = int(settings["after"]), int(settings["min-per-arm"])
-        problem = replace(
-            problem, after=after, randomize=settings["randomize"], min_per_arm=minimum
-        )
+        problem = replace(problem, **named.variant)
     return Source(design, problem, named)
 
 
 def gather_sources(
-    designs: list[DesignLike], horizons: list[int], priors: tuple[Any, Any], stack: ExitStack
+    designs: list[Any], horizons: list[int], priors: tuple[Any, Any], stack: ExitStack
 ) -> list[Source]:
-    """Every design at every horizon. Stored designs bring their own, and lend them to the others."""
+    """Every design at every horizon. Stored designs bring their own, and lend it to the others."""
     opened: list[Any] = [
-        stack.enter_context(Design(x))
-        if isinstance(x, os.PathLike) or isinstance(x, str) and _is_path(x)
-        else x
-        for x in designs
+        stack.enter_context(open_design(x)) if names_a_file(x) else x for x in designs
     ]
-    stored = {x: _stored_source(x, priors) for x in opened if isinstance(x, Design)}
+    files = [x for x in opened if isinstance(x, DesignFile)]
+    stored = {x: _stored_source(of_two_arms(x, "evaluate"), priors) for x in files}
     own = [source.problem for source in stored.values()]
-    if len(stored) == len(opened) and not set(horizons) <= {problem.horizon for problem in own}:
+    if len(files) == len(opened) and not set(horizons) <= {problem.horizon for problem in own}:
         raise InputError("A stored design has its own horizon. Leave out --T, or solve for it.")
     horizons = horizons or [problem.horizon for problem in own]
     if not horizons:
         raise InputError("A design that is not stored needs a horizon. Give --T.")
     lent = {(problem.prior_c, problem.prior_d) for problem in own} or {(Prior(), Prior())}
-    if len(lent) > 1 and len(stored) < len(opened):
+    if len(lent) > 1 and len(files) < len(opened):
         raise InputError(
             "The stored designs have different priors. Evaluate them apart from the others."
         )
@@ -201,7 +220,8 @@ def gather_sources(
             [stored[design]]
             if isinstance(design, Design)
             else [
-                _other_source(design, Problem(T, prior_c, prior_d)) for T in dict.fromkeys(horizons)
+                _other_source(design, opened, Problem(T, prior_c, prior_d))
+                for T in dict.fromkeys(horizons)
             ]
         )
     ]

@@ -10,12 +10,20 @@ from math import exp, log, sqrt
 import numpy as np
 from scipy.special import betaln
 
+from ..errors import InputError
 from ..jit import kernel, step
 from ..model import Prior
 from ..vector import Floats
 from .rules import Arm
 
 MAX_PRIOR = 1e6  # the sums have about sqrt(a + b) terms
+
+
+def require_modest(*priors: Prior) -> None:
+    if max(map(max, priors)) > MAX_PRIOR:
+        raise InputError(
+            f"thompson's probability is computed for prior parameters up to {MAX_PRIOR:g}."
+        )
 
 
 @step
@@ -72,41 +80,38 @@ def thompson_row(
 ) -> None:
     """The chance of C for sC from arm_c.s up to `stop`, with nC fixed."""
     lo, nC, sD, fD = int(arm_c.s), int(arm_c.s + arm_c.f), int(arm_d.s), int(arm_d.f)
-    a, b, c, d = (
-        arm_c.a,
-        arm_c.b + nC,
-        arm_d.a + sD,
-        arm_d.b + fD,
-    )  # at sC, C is Beta(a + sC, b - sC)
-    even = c / (c + d) * (a + b) - a
+    a, b, c, d = arm_c.a, arm_c.b, arm_d.a + sD, arm_d.b + fD
+    even = c / (c + d) * (a + b + nC) - a
     middle = int(min(max(even + 1, lo), stop))  # from here on, C has the larger mean
 
     # steps[i] is the rise from sC = i to i + 1. They fall away from the middle, so start there.
     peak = min(max(middle - 1, lo), stop - 2)
     if peak >= lo:
         first = (
-            _w(tables, peak, nC - peak - 1, sD, fD) * (a + b - 1) / ((a + peak) * (b - peak - 1))
+            _w(tables, peak, nC - peak - 1, sD, fD)
+            * (a + b + (nC - 1))
+            / ((a + peak) * (b + (nC - peak - 1)))
         )
         steps[peak] = rise = first
         for i in range(peak + 1, stop - 1):
-            rise *= (a + c + i - 1) * (b - i) / ((a + i) * (b + d - i - 1))
+            rise *= (a + c + (i - 1)) * (b + (nC - i)) / ((a + i) * (b + d + (nC - i - 1)))
             steps[np.uint64(i)] = rise
         rise = first
         for i in range(peak, lo, -1):
-            rise *= (a + i) * (b + d - i - 1) / ((a + c + i - 1) * (b - i))
+            rise *= (a + i) * (b + d + (nC - i - 1)) / ((a + c + (i - 1)) * (b + (nC - i)))
             steps[np.uint64(i - 1)] = rise
 
     # Each side of the middle sums its own tail. With power 1, one tail is precise enough for both.
     end = stop if power == 1 and middle - lo > stop - middle else lo if power == 1 else middle
     floor = 1e-15 if power >= 1 else 0.0
     if end > lo:
-        chance = _tail(a + lo, b - lo, c, d, _w(tables, lo, nC - lo, sD, fD), floor)
+        chance = _tail(a + lo, b + (nC - lo), c, d, _w(tables, lo, nC - lo, sD, fD), floor)
         for i in range(lo, end):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(i)]
     if end < stop:
         last = stop - 1
-        chance = _tail(c, d, a + last, b - last, _w(tables, last, nC - last, sD, fD), floor)
+        chance = _tail(c, d, a + last, b + (nC - last), _w(tables, last, nC - last, sD, fD), floor)
         for i in range(last, end - 1, -1):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(max(i - 1, 0))]

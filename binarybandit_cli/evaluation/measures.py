@@ -71,7 +71,7 @@ class Points(NamedTuple):
 
 
 def _powers(n: int, s: Ints, rates: Floats, reweight: bool) -> Floats:
-    """By power, rate and s: the weight of s successes, times (s - n rate) to the power 0, 1 or 2."""
+    """By power (0, 1, 2), rate and s: the weight of s successes, times (s - n rate)^power."""
     rate = rates[:, None]
     weight = np.ones((len(rates), len(s)))
     if reweight:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..blocks import layer_of
 from ..machine import require_memory
+from ..model import ThreeArmProblem
 from ..policy import DEPTH, WIDTH
 from ..workers import Progress, Workers, between
 from .plan import Plan, surveyed
@@ -22,6 +24,7 @@ SAMPLES = 24
 # Seconds on one core of the machine in docs/benchmarks.md.
 START_UP, PER_ROW, PER_CELL = 0.6, 26e-9, 0.18e-9
 PER_REWARD = 30e-9
+PER_STATE, PER_STORED, THREE_ARM_BYTES = 1.5e-9, 2e-9, 3e-3
 
 FIRST_CHECKPOINT = 60.0  # seconds
 MARGIN = 2.0  # by which a variant may beat the model
@@ -32,6 +35,26 @@ class Estimate(NamedTuple):
     memory_bytes: int
     design_bytes: int
     checkpoint_bytes: int  # on the disk at once: the old checkpoint and the new
+
+
+def _checkpoints(seconds: float, layer: int, design: int, every: float | None) -> int:
+    saves = design and 2 * seconds > (FIRST_CHECKPOINT if every is None else every)
+    return 2 * (layer + design) if saves else 0
+
+
+def three_arm_estimate(
+    problem: ThreeArmProblem, threads: int, stored: bool, every: float | None
+) -> Estimate:
+    horizon, share = problem.horizon, 1 / 5.5 if problem.symmetric else 1
+    states, layer = (
+        share * comb(horizon + 5, 6),
+        8 * int(layer_of(horizon, problem.symmetric).starts[-1]),
+    )
+    seconds = START_UP + states * (PER_STATE / threads + PER_STORED * stored)
+    design = int(4e3 + THREE_ARM_BYTES * share * horizon**5) if stored else 0
+    return Estimate(
+        seconds, int(200e6) + 2 * layer, design, _checkpoints(seconds, layer, design, every)
+    )
 
 
 class Costs:
@@ -89,8 +112,7 @@ class Costs:
         seconds += PER_REWARD * horizon**3 / 6 if plan.problem.finale else 0
         layer = int(self.cells.max() * plan.precision / 8)
         design = int(4e3 + plan.halves * (40 * horizon + 0.035 * horizon**2.6)) if stored else 0
-        saves = stored and 2 * seconds > (FIRST_CHECKPOINT if every is None else every)
-        checkpoints = 2 * (layer + design) if saves else 0
+        checkpoints = _checkpoints(seconds, layer, design, every)
         return Estimate(float(seconds), self.overhead(threads) + layer, design, checkpoints)
 
     def forecast(self, threads: int, stored: bool, every: float | None) -> Estimate:
@@ -101,6 +123,7 @@ class Costs:
         seconds, memory, design, checkpoints = (MARGIN * x for x in likely)
         switches = problem.after**0.25  # many later patients make rows switch several times
         seconds, design = seconds * (1 + switches / 20), design * (1 + switches / 3)
+        design *= 6 if problem.min_per_arm and problem.randomize < 1 else 1
         if problem.finale:  # its actions may be noise, even while they wait to be written
             design = stored * (design + comb(problem.horizon + 3, 4) / 2)
             memory += 10 * DEPTH * self.plan.horizon**3 / 6
@@ -110,7 +133,7 @@ class Costs:
 
 
 def prepared(plan: Plan, workers: Workers, progress: Progress) -> Costs:
-    """Survey a plan that fits in memory. That is slow, so first check the best that it could find."""
+    """Survey a plan that fits in memory. That is slow, so first check the best that it may find."""
     costs = _affordable(replace(plan, finale_symmetric=True), workers)
     if plan.problem.finale:
         return _affordable(
@@ -121,6 +144,8 @@ def prepared(plan: Plan, workers: Workers, progress: Progress) -> Costs:
 
 def _affordable(plan: Plan, workers: Workers) -> Costs:
     costs = Costs(plan)
-    remedy = "Lower the horizon" + (", or use --precision 32." if plan.precision == 64 else ".")
+    remedy = "Lower the horizon" + (
+        ", or use --precision 32." if plan.precision == 64 and not plan.problem.min_per_arm else "."
+    )
     require_memory("This solve", costs.estimate(workers.threads).memory_bytes, remedy)
     return costs

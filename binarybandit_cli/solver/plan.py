@@ -15,7 +15,6 @@ from ..workers import Progress, Workers, unwatched
 
 CUT = 1e-15  # these two are relative to the scale
 TIE = 1e-13
-FLOAT32_NOISE = 2e-7
 
 
 class Arm(NamedTuple):
@@ -37,6 +36,11 @@ class Plan:
     def __post_init__(self) -> None:
         if self.precision not in (32, 64):
             raise InputError(f"The precision must be 64 or 32, not {self.precision!r}.")
+        if self.precision == 32 and self.problem.min_per_arm:
+            raise InputError(
+                "A minimum's penalty is too large for 32 bits to keep the value right. "
+                "Leave out --precision 32."
+            )
         if self.problem.randomize == 1 and sum(arm.owed for arm in self.arms(0)) > self.horizon:
             raise InputError(
                 f"From this state, the {self.horizon} subjects left can no longer give each arm "
@@ -58,12 +62,6 @@ class Plan:
     def scale(self) -> float:
         """The range of the terminal reward, and at least 1."""
         return max(self.problem.after + self.finale_range + self.penalty, 1.0)
-
-    @property
-    def tie(self) -> float:
-        """A minimum makes long runs of exact ties, which float32 would turn into noise."""
-        noisy = self.precision == 32 and self.problem.min_per_arm
-        return max(TIE * self.scale, FLOAT32_NOISE if noisy else 0.0)
 
     @property
     def halves(self) -> int:

@@ -17,7 +17,7 @@ from ..workers import Progress, Workers, between
 from .band import CHANGES, FREE, LIMIT, Band, Model, N, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed
 from .estimate import Costs
-from .plan import CUT, Plan
+from .plan import CUT, TIE, Plan
 from .pool import Pool
 from .signs import Record
 from .sweep import Scratch, changes_per_stack, new_scratch, sweep
@@ -32,7 +32,7 @@ def model_of(plan: Plan, half: int) -> Model:
     alpha[:] = major.prior.a + counts
     inverse = 1 / (sum(major.prior) + counts)
     twins = plan.twins(half) or (plan.horizon, 0)
-    tolerances = CUT * plan.scale, plan.tie
+    tolerances = CUT * plan.scale, TIE * plan.scale
     return Model(alpha, inverse, *minor.prior, plan.problem.randomize, *tolerances, *twins)
 
 
@@ -42,6 +42,7 @@ class Recursion:
     def __init__(self, costs: Costs, workers: Workers, progress: Progress) -> None:
         self.costs, self.workers, self.progress = costs, workers, progress
         self.plan = plan = costs.plan
+        self.problem = plan.problem
         room = available_memory() - costs.overhead(workers.threads)
         self.pool = Pool(plan.horizon, plan.precision, room)
         self.models = [model_of(plan, half) for half in range(plan.halves)]
@@ -69,6 +70,9 @@ class Recursion:
         rows = {f"rows{half}": band.rows for half, band in enumerate(self.bands)}
         return {"top": np.array(self.top), "edge": self.edge, "pages": self.pool.snapshot(), **rows}
 
+    def pages(self, saved: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+        return self.pool.views(saved["pages"])
+
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         top, halves = int(saved["top"]), range(self.plan.halves)
         self.bands = [Band(top, self.pool.cells, saved[f"rows{half}"].copy()) for half in halves]
@@ -91,7 +95,7 @@ class Recursion:
         if plan.problem.finale:
             self.edge += self._rewards(0, 0, 0)[0]
 
-    def advance(self, pack: Callable[[Actions], Packed]) -> Iterator[Packed]:
+    def advance(self, pack: Callable[[Actions], Packed] | None) -> Iterator[Packed | None]:
         """Make one pass. Yields each strip's actions, packed in the thread that found them."""
         top, halves = self.top, self.plan.halves
         past_middle = range(top // 2 + 1, min((top + DEPTH) // 2, top) + 1)
@@ -140,8 +144,8 @@ class Recursion:
             self._make_room(band, cursor, None)
 
     def _sweep(
-        self, targets: list[Band], pack: Callable[[Actions], Packed], strip: Strip
-    ) -> Packed:
+        self, targets: list[Band], pack: Callable[[Actions], Packed] | None, strip: Strip
+    ) -> Packed | None:
         half, top, first = strip
         model, source, target = self.models[half], self.bands[half], targets[half]
         cursor = np.array([min((top + DEPTH) // 2, top), 0, 0, 0, 0])
@@ -161,4 +165,4 @@ class Recursion:
             advance_edge(model, self._scratch, top, self.edge)
             if top < DEPTH:
                 self.action = Action(actions.first_in_row((top // 2, 0, top)))
-        return pack(actions)
+        return pack(actions) if pack else None

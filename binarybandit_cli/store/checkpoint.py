@@ -27,7 +27,7 @@ _DAMAGE = OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipF
 
 @contextmanager
 def _past_the_cache(file: BinaryIO) -> Iterator[None]:
-    """Where the system allows it, move pages with no copy, which would take much time and memory."""
+    """Where the system allows it, move pages with no copy, which would cost time and memory."""
     flags = fcntl.fcntl(file, fcntl.F_GETFL)
     with suppress(OSError):
         fcntl.fcntl(file, fcntl.F_SETFL, flags | getattr(os, "O_DIRECT", 0))
@@ -59,12 +59,14 @@ class Checkpoint:
                 ):
                     with archive.open(name, "w", force_zip64=True) as member:
                         np.save(member, array)
+                archive.comment = b"%d" % len(archive.filelist)
 
     def load(self, pages_for: Callable[[Arrays], list[NDArray[Any]]]) -> Arrays | None:
         """Read the pages into place and return the arrays, if all of it is sound and is ours."""
         with suppress(*_DAMAGE), self.path.open("rb", buffering=0) as file:
             saved = self._archive()
-            if saved.zip.testzip() is None and saved["identity"] == self.identity:
+            whole = len(saved) == int(saved.zip.comment) and saved.zip.testzip() is None
+            if whole and saved["identity"] == self.identity:
                 with _past_the_cache(file):
                     for page, crc in zip(pages_for(saved), saved["crcs"], strict=True):
                         if file.readinto(page.data) != page.nbytes or zlib.crc32(page.data) != crc:

@@ -1,103 +1,37 @@
-"""Read a design file."""
+"""Read a design file, of two arms or of three."""
 
-import os
-import stat
-import threading
-import weakref
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import BinaryIO, Self
+from functools import cache, lru_cache
 
 import h5py
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ..errors import DamagedFileError, InputError
+from ..blocks import axes_of, layer_of
+from ..errors import InputError
 from ..files import PathLike
-from ..model import Action
+from ..model import Action, Problem, ThreeArmProblem
 from ..policy import Strip, strips_of, tops_of
 from .decode import Decoder
-from .header import Header, fingerprint
-from .layout import FORMAT, LAYOUT, PATCHES_ACROSS, VERSION, Piece, entry_of
+from .layout import PATCHES_ACROSS, Piece, entry_of
+from .reader import DesignFile, open_root
 
 
-class Design:
-    """A stored design. It reads only what a question needs, and checks all that it reads."""
+class Design(DesignFile):
+    """A stored two-arm design."""
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = os.fspath(path)
-        file = self._open()
-        self._close = weakref.finalize(self, (stack := ExitStack()).close)
-        stack.enter_context(file)
-        with self._trusting():
-            self._root = stack.enter_context(h5py.File(file, "r"))  # so that HDF5 takes no lock
-            attributes = dict(self._root.attrs)
-            self._require_design(attributes)
-            header = Header.from_attributes(attributes)
-            self._index, self._patches, self._changes = (
-                self._root[name] for name in ("index", "patches", "changes")
-            )
-        self.problem, self.precision, self.solution = (
-            header.problem,
-            header.precision,
-            header.solution,
-        )
-        self.format_version = int(attributes["format_version"])
-        self.halves: int = self._index.shape[1]
-        self._entries = cache(self._index.__getitem__)
-        self._decoder = Decoder(self.problem.horizon, self.halves, self.read)
-        self._lock = threading.Lock()
+    problem: Problem
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._close()
-
-    @property
-    def fingerprint(self) -> str:
-        """The same for two files exactly when they solve the same problem."""
-        return fingerprint(self.problem, self.precision)
-
-    def lookup(self, sC: int, fC: int, sD: int, fD: int) -> Action:
-        """The action in one state."""
-        return Action(self.lookup_many([self.problem.state((sC, fC, sD, fD))])[0])
-
-    def lookup_many(self, states: ArrayLike) -> NDArray[np.uint8]:
-        """The code of the action for each row (sC, fC, sD, fD) of an integer array."""
-        counts = np.asarray(states)
-        if counts.shape[-1:] != (4,) or counts.dtype.kind not in "iu":
-            raise InputError(
-                "States must be integers in an array with four columns, "
-                f"not {counts.dtype.name} values of shape {counts.shape}."
-            )
-        rows = counts.reshape(-1, 4)
-        if (valid := self.count_valid(rows)) < len(rows):
-            self.problem.state(rows[valid].tolist())
-        with self._lock:
-            return self._decoder.actions(rows.astype(np.int64)).reshape(counts.shape[:-1])
-
-    def count_valid(self, states: NDArray[np.integer]) -> int:
-        """How many states come before the first that lies outside the design."""
-        outside = (states < 0).any(axis=1) | (
-            states.sum(axis=1, dtype=float) >= self.problem.horizon
-        )
-        return int(outside.argmax()) if outside.any() else len(states)
+    def lookup(self, *counts: int) -> Action:
+        """The action in the state sC, fC, sD, fD."""
+        return Action(super().lookup(*counts))
 
     def verify(self) -> None:
-        """Check every stored byte that an answer depends on."""
         for top in tops_of(self.problem.horizon):
             for strip in strips_of(top, self.halves):
                 self.read(strip)
 
     def read(self, strip: Strip) -> Piece:
-        if not self._close.alive:
-            raise InputError(f"The design {self.path} has been closed.")
-        with self._trusting():
+        with self._reading():
             step, half, across = entry_of(self.problem.horizon, strip)
             patch, change, count, crc = self._entries(step)[half, across].item()
             patches = self._patches[patch : patch + strip.shape[0] * PATCHES_ACROSS]
@@ -106,50 +40,69 @@ class Design:
                 raise ValueError("a checksum does not match")
         return piece
 
-    @contextmanager
-    def _trusting(self) -> Iterator[None]:
-        """Whatever HDF5 cannot make sense of is damage."""
-        try:
-            yield
-        except InputError:
-            raise
-        except (
-            OSError,
-            KeyError,
-            ValueError,
-            RuntimeError,
-            TypeError,
-            IndexError,
-            OverflowError,
-        ) as error:
-            fault = "truncated" if "truncated" in str(error) else "damaged"
-            raise DamagedFileError(
-                f"{self.path} is {fault}. Copy it again, or solve it again with --force."
-            ) from error
+    def _attach(self, root: h5py.File) -> None:
+        index, self._patches, self._changes = root["index"], root["patches"], root["changes"]
+        self.halves: int = index.shape[1]
+        self._entries = cache(index.__getitem__)
+        self._decoder = Decoder(self.problem.horizon, self.halves, self.read)
 
-    def _open(self) -> BinaryIO:
-        try:
-            if stat.S_ISREG(os.stat(self.path).st_mode) and h5py.is_hdf5(self.path):
-                return open(self.path, "rb", buffering=0)
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno else "it is not a design file"
-            raise InputError(f"Cannot read {self.path}: {reason}.") from error
-        raise self._not_a_design()
-
-    def _require_design(self, attributes: dict[str, np.generic]) -> None:
-        if not np.array_equal(attributes.get("format", b""), FORMAT.encode()):
-            raise self._not_a_design()
-        version = int(attributes["format_version"])
-        if version > VERSION or attributes["layout"] != LAYOUT.encode():
-            raise InputError(
-                f"{self.path} was written by a newer bb (format version {version}; this one reads "
-                f"up to {VERSION}). Upgrade bb to read it."
-            )
-
-    def _not_a_design(self) -> InputError:
-        return InputError(f"{self.path} is not a design file. Make one with bb solve --out.")
+    def _actions(self, states: NDArray[np.int64]) -> NDArray[np.uint8]:
+        return self._decoder.actions(states)
 
 
-def open_design(path: PathLike) -> Design:
+class ThreeArmDesign(DesignFile):
+    """A stored three-arm design."""
+
+    problem: ThreeArmProblem
+
+    def verify(self) -> None:
+        for number in range(-(-len(self._masks) // self._length)):
+            self._read(number)
+
+    def _attach(self, root: h5py.File) -> None:
+        self._masks, self._starts = root["masks"], root["layers"][:]
+        self._length: int = self._masks.chunks[0]
+        self._chunk = lru_cache(2048)(self._read)
+        if not self._starts[:-1].all():
+            raise ValueError("the layers were never written")
+
+    def _read(self, number: int) -> NDArray[np.uint8]:
+        with self._reading():
+            pairs: NDArray[np.uint8] = self._masks[
+                number * self._length : (number + 1) * self._length
+            ]
+            if not pairs.min():
+                raise ValueError("a chunk was never written")
+        return pairs
+
+    def _actions(self, states: NDArray[np.int64]) -> NDArray[np.uint8]:
+        s, n = states[:, ::2], states[:, ::2] + states[:, 1::2]
+        cells = np.empty(len(n), np.int64)
+        for t, some in _groups(n.sum(axis=1)):
+            start, strides = layer_of(t, self.problem.symmetric).locate(n[some])
+            cells[some] = self._starts[t] + start + (strides * s[some]).sum(axis=1)
+        masks = np.empty(len(n), np.uint8)
+        for number, some in _groups(cells // 2 // self._length):
+            masks[some] = self._chunk(number)[cells[some] // 2 % self._length]
+        by_axis = (masks >> 4 * (cells % 2))[:, None] >> np.arange(3) & 1
+        return np.asarray((by_axis << axes_of(n)).sum(axis=1), np.uint8)
+
+
+def _groups(keys: NDArray[np.int64]) -> "zip[tuple[int, NDArray[np.intp]]]":
+    """Each distinct key, with the places where it stands."""
+    order = keys.argsort()
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return zip(keys[order[firsts]].tolist(), np.split(order, firsts[1:]), strict=False)
+
+
+def open_design(path: PathLike) -> Design | ThreeArmDesign:
     """Open a file written by `solve`. Close it when done, or use it in a `with` block."""
-    return Design(path)
+    root, header, stack = open_root(path)
+    kind = Design if isinstance(header.problem, Problem) else ThreeArmDesign
+    return kind(path, root, header, stack)
+
+
+def of_two_arms(design: DesignFile, job: str) -> Design:
+    if not isinstance(design, Design):
+        raise InputError(f"{design.path} has three arms, and {job} is for two.")
+    return design

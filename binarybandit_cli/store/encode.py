@@ -100,6 +100,12 @@ def pack_strip(
     return count
 
 
+def encode_masks(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Three-arm actions, two to a byte."""
+    pairs = masks.view("<u2")
+    return np.asarray(pairs | pairs >> 4, np.uint8)
+
+
 def encode(actions: Actions) -> Piece:
     strip, switch, changes = actions
     patches = np.zeros((2 + len(switch), PATCHES_ACROSS, 4), np.int32)

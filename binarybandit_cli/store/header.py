@@ -11,20 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Action, Finale, Prior, Problem, Solution
+from ..model import Action, AnyProblem, Finale, Prior, Problem, Solution, ThreeArmProblem
 
 
 def text(value: str) -> np.bytes_:
     return np.bytes_(value.encode(errors="backslashreplace"))
 
 
-def problem_attributes(problem: Problem, precision: int) -> dict[str, Any]:
+def problem_attributes(problem: AnyProblem, precision: int) -> dict[str, Any]:
     numbers = {name: value for name, value in vars(problem).items() if name != "finale"}
-    finale = {"finale_digest": text(problem.finale.digest)} if problem.finale else {}
-    return {**numbers, **finale, "precision": precision}
+    finale = getattr(problem, "finale", None)
+    digest = {"finale_digest": text(finale.digest)} if finale else {}
+    return {**numbers, **digest, "precision": precision}
 
 
-def fingerprint(problem: Problem, precision: int) -> str:
+def fingerprint(problem: AnyProblem, precision: int) -> str:
     """A digest of all that determines a design. The finale counts by its values alone."""
     digest = hashlib.sha256()
     for name, value in sorted(problem_attributes(problem, precision).items()):
@@ -33,17 +34,33 @@ def fingerprint(problem: Problem, precision: int) -> str:
     return digest.hexdigest()
 
 
+def _problem(root: Mapping[str, Any]) -> AnyProblem:
+    if "priors" in root:
+        return ThreeArmProblem(root["horizon"], root["priors"])
+    finale = None
+    if "finale" in root:
+        finale = Finale(root["finale"].decode(), digest=root["finale_digest"].decode())
+    priors = Prior(*root["prior_c"]), Prior(*root["prior_d"])
+    return Problem(
+        root["horizon"], *priors, root["after"], finale, root["randomize"], root["min_per_arm"]
+    )
+
+
 @dataclass(frozen=True)
 class Header:
-    problem: Problem
+    problem: AnyProblem
     precision: int
     solution: Solution
 
     def attributes(self) -> dict[str, Any]:
-        problem, solution = self.problem, self.solution
+        problem, solution, finale = (
+            self.problem,
+            self.solution,
+            getattr(self.problem, "finale", None),
+        )
         return {
             **problem_attributes(problem, self.precision),
-            **({"finale": text(problem.finale.name)} if problem.finale else {}),
+            **({"finale": text(finale.name)} if finale else {}),
             "action": int(solution.action),
             "value": solution.value,
             "proportion": nan if solution.proportion is None else solution.proportion,
@@ -52,16 +69,11 @@ class Header:
 
     @classmethod
     def from_attributes(cls, root: Mapping[str, Any]) -> "Header":
-        finale = None
-        if "finale" in root:
-            finale = Finale(root["finale"].decode(), digest=root["finale_digest"].decode())
-        priors = Prior(*root["prior_c"]), Prior(*root["prior_d"])
-        problem = Problem(
-            root["horizon"], *priors, root["after"], finale, root["randomize"], root["min_per_arm"]
-        )
+        problem = _problem(root)
         proportion, regret = (
             None if isnan(x) else float(x) for x in (root["proportion"], root["regret"])
         )
-        action, value = Action(root["action"]), float(root["value"])
-        solution = Solution(problem.horizon, action, value, proportion, regret, seconds=0.0)
+        arms, value = len(problem.priors), float(root["value"])
+        action = Action(root["action"]) if arms == 2 else int(root["action"])
+        solution = Solution(problem.horizon, action, value, proportion, regret, 0.0, arms)
         return cls(problem, int(root["precision"]), solution)

@@ -10,7 +10,7 @@ from ..policy import DEPTH, WIDTH, Strip
 
 FORMAT = "binarybandit-design"
 VERSION = 1
-LAYOUT = "two-arm-strips"
+LAYOUTS = {2: "two-arm-strips", 3: "three-arm-blocks"}  # by the number of arms
 
 PATCHES_ACROSS = WIDTH // DEPTH  # a patch is DEPTH values of s in DEPTH layers
 MAX_GAP = 2**16 - 1

@@ -11,19 +11,20 @@ import io
 import zlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from ..blocks import layer_starts
+from ..model import ThreeArmProblem
 from .header import Header, text
-from .layout import CHANGE, ENTRY, FORMAT, LAYOUT, PATCH, VERSION, Piece, entry_of, index_shape
+from .layout import CHANGE, ENTRY, FORMAT, LAYOUTS, PATCH, VERSION, Piece, entry_of, index_shape
 
 _BUNDLE = 64  # chunks in each array of a snapshot
 _LEVEL = 4
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": _LEVEL}
-_STREAMS = ("patches", PATCH), ("changes", CHANGE)
 
 
 class _Forgiving(io.FileIO):
@@ -51,9 +52,9 @@ class _Forgiving(io.FileIO):
 class _Stream:
     """A growing dataset, and the rows that do not yet fill a chunk of it."""
 
-    def __init__(self, root: h5py.File, name: str, kind: np.dtype[np.void], horizon: int) -> None:
+    def __init__(self, root: h5py.File, name: str, kind: np.dtype[Any], size: int) -> None:
         self.width = kind.itemsize
-        self.chunk = min(max(32 * horizon**2, 4096), max(2**17, 100 * horizon)) // self.width
+        self.chunk = size // self.width
         self.dataset = root.create_dataset(
             name, (0,), kind, maxshape=(None,), chunks=(self.chunk,), **_FILTERS
         )
@@ -77,13 +78,15 @@ class _Stream:
 
 
 class Writer:
-    """Takes a design's pieces, and then its header."""
+    """Takes a design's rows, in streams, and then its header. Each layout has a subclass."""
 
-    def __init__(self, draft: BinaryIO, horizon: int, halves: int) -> None:
+    streams: ClassVar[dict[str, np.dtype[Any]]]
+    index_name: ClassVar[str]
+
+    def __init__(self, draft: BinaryIO, index: NDArray[Any], chunk_bytes: int) -> None:
         self._file = _Forgiving(draft.fileno(), "r+", closefd=False)
         self._thread = ThreadPoolExecutor(1)
-        self._horizon = horizon
-        self._index = np.zeros(index_shape(horizon, halves), ENTRY)
+        self._index, self._chunk_bytes = index, chunk_bytes
         self._log: list[tuple[int, int]] = []  # each chunk's stream and first row
 
     def __enter__(self) -> Self:
@@ -96,11 +99,12 @@ class Writer:
         if kind is None:
             self._await(closed)
 
-    def add(self, piece: Piece) -> None:
-        entry = *map(len, self._streams), len(piece.changes), piece.crc
-        self._index[entry_of(self._horizon, piece.strip)] = entry
-        for number, stream in enumerate(self._streams):
-            stream.tail += piece[1 + number].view("u1").data  # type: ignore[union-attr]
+    def add(self, piece: Any) -> None:
+        raise NotImplementedError
+
+    def _extend(self, *arrays: NDArray[Any]) -> None:
+        for number, (stream, rows) in enumerate(zip(self._streams, arrays, strict=True)):
+            stream.tail += rows.view("u1").data
             while len(stream) - stream.written >= stream.chunk:
                 self._put(number, stream.deflate())
 
@@ -147,12 +151,44 @@ class Writer:
 
     def _create(self) -> None:
         self._root = h5py.File(self._file, "w", libver=("v110", "v110"))
-        self._streams = [_Stream(self._root, name, kind, self._horizon) for name, kind in _STREAMS]
+        self._streams = [
+            _Stream(self._root, name, kind, self._chunk_bytes)
+            for name, kind in self.streams.items()
+        ]
 
     def _finish(self, lengths: list[int], header: Header) -> None:
         for stream, length in zip(self._streams, lengths, strict=True):
             stream.dataset.id.set_extent((length,))
         chunks = min(len(self._index), 16), *self._index.shape[1:]
-        self._root.create_dataset("index", data=self._index, chunks=chunks, **_FILTERS)
-        kind = {"format": text(FORMAT), "format_version": VERSION, "layout": text(LAYOUT)}
+        self._root.create_dataset(self.index_name, data=self._index, chunks=chunks, **_FILTERS)
+        kind = {
+            "format": text(FORMAT),
+            "format_version": VERSION,
+            "layout": text(LAYOUTS[len(header.problem.priors)]),
+        }
         self._root.attrs.update(kind | header.attributes())
+
+
+class StripWriter(Writer):
+    streams, index_name = {"patches": PATCH, "changes": CHANGE}, "index"
+
+    def __init__(self, draft: BinaryIO, horizon: int, halves: int) -> None:
+        chunk_bytes = min(max(32 * horizon**2, 4096), max(2**17, 100 * horizon))
+        super().__init__(draft, np.zeros(index_shape(horizon, halves), ENTRY), chunk_bytes)
+        self._horizon = horizon
+
+    def add(self, piece: Piece) -> None:
+        entry = *map(len, self._streams), len(piece.changes), piece.crc
+        self._index[entry_of(self._horizon, piece.strip)] = entry
+        self._extend(piece.patches, piece.changes)
+
+
+class BlockWriter(Writer):
+    streams, index_name = {"masks": np.dtype("u1")}, "layers"
+
+    def __init__(self, draft: BinaryIO, problem: ThreeArmProblem) -> None:
+        starts = layer_starts(problem.horizon, problem.symmetric).astype("<i8")
+        super().__init__(draft, starts, 2**16)
+
+    def add(self, piece: NDArray[np.uint8]) -> None:
+        self._extend(piece)

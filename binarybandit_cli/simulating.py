@@ -1,0 +1,190 @@
+"""Simulate designs on any number of arms."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .designs.catalogue import MAX_ROUNDS
+from .designs.sources import DesignLike, names_a_file
+from .errors import InputError
+from .model import Prior, arm_priors, listed, real, whole
+from .simulation.bounds import regret_bound
+from .simulation.players import player_for
+from .simulation.runs import Game, world_of
+from .store.design import open_design
+from .store.reader import DesignFile
+from .vector import Floats
+from .workers import Progress, Workers, shares_of, unwatched
+
+MAX_ARMS, MAX_RUNS, MAX_DELAY = 1000, 10**8, 10**6
+
+
+class Curve(NamedTuple):
+    """Pseudo-regret after each of up to 100 numbers of rounds."""
+
+    rounds: Any
+    mean: Floats
+    se: Floats
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """One design on one set of arms. docs/simulate.md defines the fields."""
+
+    design: str
+    horizon: int
+    means: tuple[float, ...]
+    delay: int
+    runs: int
+    seed: int
+    regret_mean: float
+    regret_se: float | None
+    regret_bound: float | None
+    successes_mean: float
+    successes_sd: float | None
+    prob_best_arm: float
+    pulls: tuple[float, ...]
+    curve: Curve = field(compare=False, repr=False)
+
+
+class Round(NamedTuple):
+    round: int  # from 1, as arms are
+    arm: int
+    outcome: int
+    regret: float  # so far
+    seed: int
+
+
+def simulate(
+    design: DesignLike | Sequence[DesignLike],
+    horizon: int | None = None,
+    *,
+    means: Sequence[float] | Sequence[Sequence[float]],
+    runs: int = 1000,
+    seed: int | None = None,
+    delay: int = 0,
+    prior_arm: Any = None,
+    threads: int | None = None,
+    progress: Progress = unwatched,
+) -> list[Simulation]:
+    """The pseudo-regret of each design, on each set of arms.
+
+    Args:
+        design: As for `evaluate`. A stored design brings its own horizon.
+        means: Each arm's true success rate, or several such sets.
+        seed: Gives the same results on any number of threads. By default one is drawn.
+        delay: The subjects allocated before each outcome is known.
+        prior_arm: A Beta prior (a, b) for every arm, or one for each. By default (1, 1).
+    """
+    runs = whole("The number of runs", runs, 1, MAX_RUNS)
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(threads))
+        games = _games(design, horizon, means, seed, delay, prior_arm, stack)
+        stages = shares_of(progress, [game.world.horizon * len(game.priors) for game in games])
+        return [
+            _summary(game, runs, delay, workers, stage)
+            for game, stage in zip(games, stages, strict=True)
+        ]
+
+
+def trace(
+    design: DesignLike,
+    horizon: int | None = None,
+    *,
+    means: Sequence[float],
+    seed: int | None = None,
+    delay: int = 0,
+    prior_arm: Any = None,
+    threads: int | None = None,
+) -> Iterator[Round]:
+    """The first run that `simulate` would play with these arguments, round by round."""
+    with ExitStack() as stack:
+        game, *others = _games(design, horizon, means, seed, delay, prior_arm, stack)
+        if others:
+            raise InputError("A trace follows one run. Give one design and one set of means.")
+        game = stack.enter_context(game.solved(stack.enter_context(Workers(threads))))
+        gaps, regret = (game.world.means.max() - game.world.means).tolist(), 0.0
+        for rounds, _, tally in game.stretches(range(1), kept=game.stretch):
+            for t, code in zip(
+                rounds, tally.log[:, 0].take(rounds, mode="wrap").tolist(), strict=True
+            ):
+                regret += gaps[code // 2]
+                yield Round(t + 1, code // 2 + 1, code % 2, regret, game.seed)
+
+
+def _checked_means(means: Any) -> tuple[float, ...]:
+    if not 2 <= len(means) <= MAX_ARMS:
+        raise InputError(f"Give from 2 to {MAX_ARMS:,} means, one for each arm, not {len(means)}.")
+    return tuple(real("Each mean", mean, 0, 1) for mean in means)
+
+
+def _games(
+    design: Any,
+    horizon: int | None,
+    means: Any,
+    seed: int | None,
+    delay: int,
+    prior_arm: Any,
+    stack: ExitStack,
+) -> list[Game]:
+    """Every design on every set of arms, all checked before any is played."""
+    designs = [
+        stack.enter_context(open_design(x)) if names_a_file(x) else x for x in listed(design)
+    ]
+    sets = list(map(_checked_means, listed(means, 1)))
+    if not designs or not sets:
+        raise InputError("Give --means, and a design file or --design NAME.")
+    stored = [x.problem for x in designs if isinstance(x, DesignFile)]
+    horizons = {problem.horizon for problem in stored} | ({horizon} - {None})
+    if len(horizons) != 1:
+        cause = "A stored design has its own horizon, and all must agree."
+        raise InputError(
+            cause if horizons else "A design that is not stored needs a horizon. Give --T."
+        )
+    rounds = whole("The horizon T", horizons.pop(), 1, MAX_ROUNDS)
+    seed = secrets.randbits(48) if seed is None else whole("The seed", seed, 0, 2**64 - 1)
+    delay = whole("The delay", delay, 0, MAX_DELAY)
+    games = []
+    for each in designs:
+        for rates in sets:
+            lent = stored and not listed(prior_arm) and len(stored[0].priors) == len(rates)
+            priors: list[Prior] = list(
+                stored[0].priors if lent else arm_priors(prior_arm, len(rates))
+            )
+            games.append(
+                Game(
+                    world_of(rounds, delay, rates),
+                    player_for(each, designs, rounds, rates, priors),
+                    priors,
+                    seed,
+                )
+            )
+    return games
+
+
+def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Progress) -> Simulation:
+    with game.solved(workers) as ready:
+        _, mean, squares = ready.moments(runs, workers, progress)
+    world, arms = game.world, len(game.priors)
+    sd, means = np.sqrt(squares / max(runs - 1, 1)), tuple(world.means.tolist())
+    curve = Curve(world.marks, mean[2 + arms :], sd[2 + arms :] / np.sqrt(runs))
+    return Simulation(
+        design=game.player.label,
+        horizon=world.horizon,
+        means=means,
+        delay=delay,
+        runs=runs,
+        seed=game.seed,
+        regret_mean=float(curve.mean[-1]),
+        regret_se=float(curve.se[-1]) if runs > 1 else None,
+        regret_bound=None if delay else regret_bound(game.player.named, means, world.horizon),
+        successes_mean=float(mean[0]),
+        successes_sd=float(sd[0]) if runs > 1 else None,
+        prob_best_arm=float(mean[1]),
+        pulls=tuple(mean[2 : 2 + arms].tolist()),
+        curve=curve,
+    )

@@ -1,0 +1,1 @@
+"""Monte Carlo with any number of arms."""

@@ -1,0 +1,101 @@
+"""Play rounds: score the arms, draw one, draw its outcome, and reveal what is due."""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..designs.dispatch import code_of
+from ..designs.rules import TIE, Trial, tempered
+from ..jit import kernel, step
+from ..vector import LANES, Floats, Ints, load, maximum, one_if_below, splat, store
+from .scores import PHASED, Batch, Noise, Rule, score_arms, score_batch
+
+ALTERNATE = code_of("alternate")
+
+
+class World(NamedTuple):
+    horizon: int
+    delay: int
+    means: Floats
+    marks: Ints  # the rounds after which regret is noted, ending with the horizon
+
+
+class Tally(NamedTuple):
+    """By run."""
+
+    draws: Floats  # this round's uniform numbers, and then its arms
+    log: NDArray[np.int16]  # by round, as far back as is needed: 2 * arm + outcome
+    successes: Floats
+    regret: Floats
+    curve: Floats  # by mark
+
+
+@step
+def draw_arms(batch: Batch, weights: bool, epsilon: float, clip: float, draws: Floats) -> None:
+    """Turn each run's uniform number into an arm, with the chances that the scores give."""
+    across, scores = batch.lanes // LANES, batch.scores
+    for column in range(across):
+        best, total, end = splat(-np.inf), splat(0.0), batch.arms * across
+        for j in range(column, end, across):
+            best = maximum(best, load(scores, j))
+        for j in range(column, end, across):
+            weight = (
+                load(scores, j) + 1e-300 if weights else one_if_below(best - load(scores, j), TIE)
+            )
+            store(scores, j, weight)
+            total = total + weight
+        left, arm, scale = load(draws, column), splat(0.0), 1 / total
+        for j in range(column, end - across, across):
+            left = left - tempered(scale * load(scores, j), batch.arms, epsilon, clip)
+            arm = arm + 1 - one_if_below(left, 0.0)
+        store(draws, column, arm)
+
+
+@step
+def reveal(rule: Rule, batch: Batch, tally: Tally, subject: int) -> None:
+    log = tally.log[subject % len(tally.log)]
+    for run in range(batch.runs):
+        at, success = np.uint64((log[run] >> 1) * batch.lanes + run), log[run] & 1
+        batch.s[at] += success
+        batch.f[at] += 1 - success
+        if rule.kind == PHASED and subject >= batch.phases[run, 1]:
+            batch.notes[1, at] += success
+            batch.notes[2, at] += 1
+
+
+@kernel
+def play(
+    world: World, rule: Rule, batch: Batch, noise: Noise, tally: Tally, rounds: tuple[int, int]
+) -> None:
+    """Play from one round up to another. Round t uses the noise at t modulo its length."""
+    best, mark = 0.0, 0
+    for mean in world.means:
+        best = max(best, mean)
+    for t in range(*rounds):
+        seen, turn = max(t - world.delay, 0), 2 * t % noise.uniform.shape[1]
+        trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, rule.settings, batch.work)
+        for run in range(batch.runs):
+            tally.draws[run] = noise.uniform[run, np.uint64(turn)]
+        if t < rule.burn_in * batch.arms:
+            score_arms(ALTERNATE, (batch, 0), trial, batch.scores)
+            draw_arms(batch, False, 0.0, 0.0, tally.draws)
+        else:
+            score_batch(rule, batch, trial, noise)
+            draw_arms(batch, rule.weights, rule.epsilon, rule.clip, tally.draws)
+        pulled = tally.log[t % len(tally.log)]
+        for run in range(batch.runs):
+            arm = int(tally.draws[run])
+            mean = world.means[np.uint64(arm)]
+            success = noise.uniform[run, np.uint64(turn + 1)] < mean
+            batch.n[np.uint64(arm * batch.lanes + run)] += 1
+            pulled[run] = 2 * arm + success
+            tally.successes[run] += success
+            tally.regret[run] += best - mean
+        if t >= world.delay:
+            reveal(rule, batch, tally, t - world.delay)
+        while world.marks[mark] <= t:
+            mark += 1
+        for run in range(batch.runs if world.marks[mark] == t + 1 else 0):
+            tally.curve[mark, run] = tally.regret[run]

@@ -1,0 +1,133 @@
+"""Play runs in batches, each with its own random stream, and pool their results."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ..designs.indices import new_work
+from ..model import Prior
+from ..vector import LANES, Floats, aligned_zeros, columns_for
+from ..workers import Progress, Workers, unwatched
+from .players import Player, solved
+from .rounds import Tally, World, play
+from .scores import GIVEN, REMEMBERED, SAMPLED, Batch, Noise
+
+MARKS = 100
+
+
+class Moments(NamedTuple):
+    """Of several measures over some runs."""
+
+    runs: int
+    mean: Floats
+    squares: Floats  # about the mean
+
+    def merged(self, other: "Moments") -> "Moments":
+        runs, gap = self.runs + other.runs, other.mean - self.mean
+        squares = self.squares + other.squares + gap**2 * (self.runs * other.runs / runs)
+        return Moments(runs, self.mean + gap * (other.runs / runs), squares)
+
+
+def world_of(horizon: int, delay: int, means: tuple[float, ...]) -> World:
+    marks = np.unique(np.ceil(horizon * np.arange(1, MARKS + 1) / MARKS).astype(int))
+    return World(horizon, min(delay, horizon), np.array(means), marks)
+
+
+@dataclass(frozen=True)
+class Game:
+    world: World
+    player: Player
+    priors: list[Prior]
+    seed: int
+
+    @property
+    def stretch(self) -> int:
+        """The rounds that one filling of the noise lasts."""
+        arms, kind = len(self.priors), self.player.rule.kind
+        rounds = 8 if kind == REMEMBERED else 128 if kind == GIVEN else 1 + 10_000 // arms
+        return min(rounds, self.world.horizon)
+
+    @contextmanager
+    def solved(self, workers: Workers) -> Iterator["Game"]:
+        with solved(self.player, self.world.horizon, self.priors, workers.threads) as player:
+            yield replace(self, player=player)
+
+    def _batch(self, runs: int) -> Batch:
+        arms, lanes = len(self.priors), LANES * columns_for(runs)
+        classes = {prior: at for at, prior in enumerate(dict.fromkeys(self.priors))}
+        number, prior = (
+            np.repeat(x, lanes) for x in (range(arms), [classes[x] for x in self.priors])
+        )
+        a, b, s, f, n, scores, *_ = table = aligned_zeros(9 * arms * lanes).reshape(9, -1)
+        table[:2] = np.repeat(self.priors, lanes, axis=0).T
+        phases, work = np.zeros((runs, 4), np.int64), new_work(self.player.pulls)
+        return Batch(
+            arms, lanes, runs, number, prior, a, b, s, f, n, scores, table[6:], phases, work
+        )
+
+    def _noise(self, runs: int) -> Noise:
+        rule, variates = self.player.rule, 0
+        if rule.kind == SAMPLED:  # under 5% of tries fail; room for that and ten deviations more
+            variates = 2 * len(self.priors) * self.stretch
+            variates = int(variates * (1.052 + (rule.settings[1] < 1)) + 3 * sqrt(variates) + 30)
+        normal, judge = np.empty((2, runs, variates))
+        return Noise(np.empty((runs, 2 * self.stretch)), normal, judge, np.zeros(runs, np.int64))
+
+    def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Batch, Tally]]:
+        """Play some runs, and pause after each stretch. The log holds `kept` rounds at least."""
+        world, player = self.world, self.player
+        batch, noise = self._batch(len(runs)), self._noise(len(runs))
+        log = np.zeros((max(world.delay + 1, kept), len(runs)), np.int16)
+        totals = np.zeros((2 + len(world.marks), len(runs)))
+        tally = Tally(aligned_zeros(batch.lanes), log, totals[0], totals[1], totals[2:])
+        seeds = (np.random.SeedSequence(self.seed, spawn_key=(run,)) for run in runs)
+        streams = [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
+        s, f, n, scores = (
+            x.reshape(batch.arms, -1)[:, : len(runs)]
+            for x in (batch.s, batch.f, batch.n, batch.scores)
+        )
+        for start in range(0, world.horizon, self.stretch):
+            rounds = range(start, min(start + self.stretch, world.horizon))
+            for at, stream in enumerate(streams):
+                stream.random(out=noise.uniform[at])
+                if noise.normal.size:
+                    stream.standard_normal(out=noise.normal[at])
+                    stream.random(out=noise.judge[at])
+            noise.used[:] = 0
+            if player.choose:
+                for t in rounds:
+                    scores[:] = player.choose(
+                        np.stack([s.T, f.T], axis=2).reshape(len(runs), -1).astype(int), n
+                    )
+                    play(world, player.rule, batch, noise, tally, (t, t + 1))
+            else:
+                play(world, player.rule, batch, noise, tally, (rounds.start, rounds.stop))
+            yield rounds, batch, tally
+
+    def _measure(self, runs: range, workers: Workers, progress: Progress) -> Moments:
+        """Of successes, a best arm being the most pulled, each arm's pulls, and regret by mark."""
+        for rounds, batch, tally in self.stretches(runs):  # noqa: B007
+            workers.check()
+            progress(rounds.stop / self.world.horizon)
+        pulls, means = batch.n.reshape(batch.arms, -1)[:, : len(runs)], self.world.means
+        most = pulls == pulls.max(axis=0)
+        found = most[means == means.max()].sum(axis=0) / most.sum(axis=0)
+        values = np.vstack([tally.successes, found, pulls, tally.curve])
+        mean = values.mean(axis=1)
+        return Moments(len(runs), mean, ((values - mean[:, None]) ** 2).sum(axis=1))
+
+    def moments(self, runs: int, workers: Workers, progress: Progress) -> Moments:
+        """The batches depend only on the job, so any number of threads gives the same sums."""
+        size = 4096 if self.player.choose else LANES if runs <= 256 else 32
+        starts = range(0, runs, size)
+
+        def measure(start: int) -> Moments:
+            first = (lambda done: progress(done / len(starts))) if start == 0 else unwatched
+            return self._measure(range(start, min(start + size, runs)), workers, first)
+
+        return reduce(Moments.merged, workers.map(measure, starts, progress))

@@ -1,0 +1,26 @@
+"""The recursion that suits a problem, once it is known to fit in memory."""
+
+from ..machine import require_memory
+from ..model import ThreeArmProblem
+from ..workers import Progress, Workers
+from .estimate import Estimate, prepared, three_arm_estimate
+from .plan import Plan
+from .recursion import Recursion
+from .three_arms import ThreeArmRecursion
+
+AnyRecursion = Recursion | ThreeArmRecursion
+
+
+def set_up(
+    plan: Plan | ThreeArmProblem,
+    workers: Workers,
+    progress: Progress,
+    stored: bool = False,
+    every: float | None = None,
+) -> tuple[AnyRecursion, Estimate]:
+    if isinstance(plan, Plan):
+        costs = prepared(plan, workers, progress)
+        return Recursion(costs, workers, progress), costs.estimate(workers.threads, stored, every)
+    estimate = three_arm_estimate(plan, workers.threads, stored, every)
+    require_memory("This solve", estimate.memory_bytes, "Lower the horizon.")
+    return ThreeArmRecursion(plan, workers, progress), estimate

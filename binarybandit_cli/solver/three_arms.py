@@ -1,0 +1,175 @@
+"""The exact three-arm design: the recursion on values, over every block that is kept.
+
+    Q_k = p_k (1 + V[a success on k]) + (1 - p_k) V[a failure on k]        V = max_k Q_k
+
+An arm is among the best if its Q is within 1e-13 of V for each subject left.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import pairwise
+from math import comb
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..beta import expected_maximum
+from ..blocks import axes_of, layer_of
+from ..jit import kernel, step
+from ..model import Solution, ThreeArmProblem
+from ..vector import (
+    LANES,
+    Floats,
+    Ints,
+    Vector,
+    aligned_zeros,
+    load_from,
+    maximum,
+    mix,
+    one_if_below,
+    store_from,
+)
+from ..workers import Progress, Workers
+from .plan import TIE
+
+Packed = TypeVar("Packed")
+
+PAGE = 2**17  # cells in each page of a checkpoint
+TASK = 2**21  # cells
+
+
+class Blocks(NamedTuple):
+    """A layer's blocks, with each one's arms in the order of its axes."""
+
+    n: Ints
+    priors: Floats  # by block, axis, and a or b
+    starts: Ints
+    children: Ints  # by block and the axis that is pulled: where the next block starts
+    strides: Ints  # there, by block, the axis that is pulled and axis
+    tie: float
+
+
+@step
+def rows_after(
+    blocks: Blocks, block: int, axis: int, s: tuple[int, int], later: Floats, spare: Floats
+) -> tuple[int, int]:
+    """Where the rows after a failure and a success on an axis start; negative if in `spare`."""
+    stride = blocks.strides[block, axis]
+    failure = blocks.children[block, axis] + s[0] * stride[1] + s[1] * stride[2]
+    if stride[0] == 1:
+        return failure, failure + stride[axis]
+    size, start = blocks.n[block, 0] + 1, len(spare) // 2 * (axis - 1)
+    for i in range(size):  # the pull has reordered the axes
+        spare[start + i] = later[failure + i * stride[0]]
+        spare[start + size + i] = later[failure + stride[axis] + i * stride[0]]
+    return -1 - start, -1 - start - size
+
+
+@step
+def worth(rows: tuple[int, int], i: int, p: Vector, later: Floats, spare: Floats) -> Vector:
+    if rows[0] < 0:
+        return p + mix(load_from(spare, i - 1 - rows[0]), load_from(spare, i - 1 - rows[1]), p)
+    return p + mix(load_from(later, rows[0] + i), load_from(later, rows[1] + i), p)
+
+
+@kernel
+def advance_blocks(
+    blocks: Blocks,
+    task: tuple[int, int],
+    values: tuple[Floats, Floats],
+    scratch: tuple[Floats, Floats],
+    masks: NDArray[np.uint8],
+) -> None:
+    """Fill some blocks' values and, if there is room for them, the masks of their best axes."""
+    (later, now), (counts, spare) = values, scratch
+    for block in range(*task):
+        n, prior, at = blocks.n[block], blocks.priors[block], blocks.starts[block]
+        inverse = 1 / (prior[0, 0] + prior[0, 1] + n[0])
+        for s2 in range(n[2] + 1):
+            p2 = (prior[2, 0] + s2) / (prior[2, 0] + prior[2, 1] + n[2])
+            for s1 in range(n[1] + 1):
+                p1 = (prior[1, 0] + s1) / (prior[1, 0] + prior[1, 1] + n[1])
+                first = rows_after(blocks, block, 0, (s1, s2), later, spare)
+                second = rows_after(blocks, block, 1, (s1, s2), later, spare)
+                third = rows_after(blocks, block, 2, (s1, s2), later, spare)
+                for i in range(0, n[0] + 1, LANES):
+                    q0 = worth(
+                        first, i, (prior[0, 0] + load_from(counts, i)) * inverse, later, spare
+                    )
+                    q1, q2 = worth(second, i, p1, later, spare), worth(third, i, p2, later, spare)
+                    best = maximum(q0, maximum(q1, q2))
+                    store_from(now, at + i, best)
+                    if len(masks):
+                        near = best - blocks.tie
+                        mask = (
+                            one_if_below(near, q0)
+                            + 2 * one_if_below(near, q1)
+                            + 4 * one_if_below(near, q2)
+                        )
+                        store_from(masks, at + i - blocks.starts[task[0]], mask)
+                at += n[0] + 1
+        for cell in range(at, blocks.starts[block + 1] if len(masks) else 0):
+            masks[cell - blocks.starts[task[0]]] = 7  # padding, so that no stored mask is ever 0
+
+
+class ThreeArmRecursion:
+    """Like `Recursion`, a layer at a time."""
+
+    def __init__(self, problem: ThreeArmProblem, workers: Workers, progress: Progress) -> None:
+        self.problem, self.workers, self.progress = problem, workers, progress
+        self.top, self.action = problem.horizon - 1, 0
+        size = int(layer_of(problem.horizon, problem.symmetric).starts[-1]) + PAGE
+        self.values = aligned_zeros(size), aligned_zeros(size)  # the later layer, and the new one
+
+    def begin(self) -> None:
+        """The last layer's values are zeros already."""
+
+    def advance(self, pack: Callable[[Any], Packed] | None) -> Iterator[Packed | None]:
+        blocks = self._blocks()
+        edges = np.unique(
+            np.searchsorted(blocks.starts[:-1], np.arange(0, blocks.starts[-1] + TASK, TASK))
+        )
+        yield from self.workers.map(
+            partial(self._advance, blocks, pack), list(pairwise(edges.tolist()))
+        )
+        self.values, self.top = self.values[::-1], self.top - 1
+        self.progress(1 - comb(self.top + 6, 6) / comb(self.problem.horizon + 5, 6))
+
+    def solution(self) -> Solution:
+        horizon, value = self.problem.horizon, float(self.values[0][0])
+        regret = max(horizon * expected_maximum(*self.problem.priors) - value, 0.0)
+        return Solution(horizon, self.action, value, value / horizon, regret, 0.0, arms=3)
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        return {"top": np.array(self.top)}
+
+    def pages(self, saved: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+        size = layer_of(int(saved["top"]) + 1, self.problem.symmetric).starts[-1]
+        return [self.values[0][start : start + PAGE] for start in range(0, size, PAGE)]
+
+    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
+        self.top = int(saved["top"])
+
+    def _blocks(self) -> Blocks:
+        problem = self.problem
+        layer, later = (layer_of(t, problem.symmetric) for t in (self.top, self.top + 1))
+        axes = axes_of(layer.n)
+        children, strides = later.locate(layer.n[:, None] + np.eye(3, dtype=int)[axes])
+        n, strides = (
+            np.take_along_axis(layer.n, axes, 1),
+            np.take_along_axis(strides, axes[:, None], 2),
+        )
+        tie = TIE * (problem.horizon - self.top)
+        return Blocks(n, np.array(problem.priors)[axes], layer.starts, children, strides, tie)
+
+    def _advance(
+        self, blocks: Blocks, pack: Callable[[Any], Packed] | None, task: tuple[int, int]
+    ) -> Packed | None:
+        size = blocks.starts[task[1]] - blocks.starts[task[0]]
+        masks = np.empty(size if pack or not self.top else 0, np.uint8)
+        counts = np.arange(self.top + 2.0 * LANES)
+        advance_blocks(blocks, task, self.values, (counts, np.zeros(4 * len(counts))), masks)
+        if not self.top:
+            self.action = int(masks[0])
+        return pack(masks) if pack else None

@@ -1,0 +1,132 @@
+"""What reading any design file involves: opening it, checking states, and noticing damage."""
+
+import os
+import stat
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO, Self
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import DamagedFileError, InputError
+from ..files import PathLike
+from .header import Header, fingerprint
+from .layout import FORMAT, LAYOUTS, VERSION
+
+_DAMAGE = OSError, KeyError, ValueError, RuntimeError, TypeError, IndexError, OverflowError
+
+
+@contextmanager
+def trusting(path: str) -> Iterator[None]:
+    """Whatever HDF5 cannot make sense of is damage."""
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        fault = "truncated" if "truncated" in str(error) else "damaged"
+        raise DamagedFileError(
+            f"{path} is {fault}. Copy it again, or solve it again with --force."
+        ) from error
+
+
+def _not_a_design(path: str) -> InputError:
+    return InputError(f"{path} is not a design file. Make one with bb solve --out.")
+
+
+def _open_bytes(path: str) -> BinaryIO:
+    try:
+        if stat.S_ISREG(os.stat(path).st_mode) and h5py.is_hdf5(path):
+            return open(path, "rb", buffering=0)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else "it is not a design file"
+        raise InputError(f"Cannot read {path}: {reason}.") from error
+    raise _not_a_design(path)
+
+
+def open_root(path: PathLike) -> tuple[h5py.File, Header, ExitStack]:
+    """A design file's root and header, and what closes it."""
+    path = os.fspath(path)
+    with ExitStack() as stack, trusting(path):
+        file = stack.enter_context(_open_bytes(path))  # given a name, HDF5 would take a lock
+        root = stack.enter_context(h5py.File(file, "r"))
+        attributes = dict(root.attrs)
+        if not np.array_equal(attributes.get("format", b""), FORMAT.encode()):
+            raise _not_a_design(path)
+        version = int(attributes["format_version"])
+        if version > VERSION or attributes["layout"].decode() not in LAYOUTS.values():
+            raise InputError(
+                f"{path} was written by a newer bb (format version {version}; this one reads "
+                f"up to {VERSION}). Upgrade bb to read it."
+            )
+        return root, Header.from_attributes(attributes), stack.pop_all()
+
+
+class DesignFile:
+    """A stored design. It reads only what a question needs, and checks all that it reads."""
+
+    def __init__(self, path: PathLike, root: h5py.File, header: Header, stack: ExitStack) -> None:
+        self.path, self._close = os.fspath(path), weakref.finalize(self, stack.close)
+        self.problem, self.precision, self.solution = (
+            header.problem,
+            header.precision,
+            header.solution,
+        )
+        self._lock = threading.Lock()
+        with self._reading():
+            self.format_version = int(root.attrs["format_version"])
+            self._attach(root)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._close()
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for two files exactly when they solve the same problem."""
+        return fingerprint(self.problem, self.precision)
+
+    def lookup(self, *counts: int) -> int:
+        """The best arms, as a bit mask, given the successes and failures on each arm in turn."""
+        return int(self.lookup_many([self.problem.state(counts)])[0])
+
+    def lookup_many(self, states: ArrayLike) -> NDArray[np.uint8]:
+        """The same for each row of an integer array."""
+        counts, width = np.asarray(states), len(self.problem.counts)
+        if counts.shape[-1:] != (width,) or counts.dtype.kind not in "iu":
+            raise InputError(
+                f"States must be integers in an array with {width} columns, "
+                f"not {counts.dtype.name} values of shape {counts.shape}."
+            )
+        rows = counts.reshape(-1, width)
+        outside = (rows < 0).any(axis=1) | (rows.sum(axis=1, dtype=float) >= self.problem.horizon)
+        if outside.any():
+            self.problem.state(rows[outside.argmax()].tolist())
+        with self._lock:
+            return self._actions(rows.astype(np.int64)).reshape(counts.shape[:-1])
+
+    def verify(self) -> None:
+        """Check every stored byte that an answer depends on."""
+        raise NotImplementedError
+
+    def _attach(self, root: h5py.File) -> None:
+        raise NotImplementedError
+
+    def _actions(self, states: NDArray[np.int64]) -> NDArray[np.uint8]:
+        raise NotImplementedError
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        if not self._close.alive:
+            raise InputError(f"The design {self.path} has been closed.")
+        with trusting(self.path):
+            yield

@@ -1,0 +1,122 @@
+"""The simulator against the exact evaluator and against slow twins."""
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+from test_designs import CASES
+from twins import allowed_arms
+
+import binarybandit_cli as bb
+
+SPECS = [
+    f"{name}:" + ",".join(f"{key}={x}" for key, x in settings.items()) for name, settings in CASES
+]
+
+
+def steady(sC, fC, sD, fD, horizon):
+    return 0.2 + 0.6 * (sC > sD)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        *SPECS,
+        "optimal",
+        "optimal:randomize=0.8,min-per-arm=5",
+        "thompson:clip=0.2",
+        "ucb:burn-in=6,clip=0.1",
+        steady,
+    ],
+    ids=lambda design: getattr(design, "__name__", design),
+)
+def test_two_arms_agree_with_the_exact_evaluator(design):
+    priors = (0.6, 1.5), (2, 1)
+    (exact,) = bb.evaluate(design, 30, theta=(0.65, 0.4), prior_c=priors[0], prior_d=priors[1])
+    (run,) = bb.simulate(design, 30, means=(0.65, 0.4), runs=6000, seed=1, prior_arm=priors)
+    assert run.regret_mean == pytest.approx(exact.regret, abs=4 * run.regret_se + 1e-9)
+    assert run.successes_mean == pytest.approx(
+        exact.successes_mean, abs=4 * exact.successes_sd / 6000**0.5
+    )
+    assert run.successes_sd == pytest.approx(exact.successes_sd, rel=0.05)
+    assert run.regret_mean == pytest.approx(0.25 * run.pulls[1])
+
+
+@pytest.mark.parametrize("delay", [0, 1, 9, 500])
+@pytest.mark.parametrize(
+    "name",
+    ["elimination", "ucb", "kl-ucb", "etc:m=7", "least-failures", "knowledge-gradient", "whittle"],
+)
+def test_each_pull_is_one_that_the_twin_allows(name, delay):
+    horizon, means = {"elimination": 900, "whittle": 40}.get(name, 250), (0.3, 0.9, 0.1, 0.62)
+    history = [
+        (x.arm - 1, x.outcome)
+        for x in bb.trace(name, horizon, means=means, seed=delay, delay=delay)
+    ]
+    for t, (arm, _) in enumerate(history):
+        assert arm in allowed_arms(name, horizon, 4, delay, history[:t]), t
+    (run,) = bb.simulate(name, horizon, means=means, runs=1, seed=delay, delay=delay)
+    assert list(run.pulls) == np.bincount([arm for arm, _ in history], minlength=4).tolist()
+    assert (run.successes_mean, run.regret_se) == (sum(y for _, y in history), None)
+
+
+@pytest.mark.parametrize(
+    "priors", [[(1, 1), (1.5, 2), (60, 40), (1, 3)], [(0.05, 0.1), (0.5, 3), (2, 2), (1, 1)]]
+)
+def test_thompson_pulls_each_arm_as_often_as_it_is_best(priors):
+    def best(u, k):
+        x = stats.beta.ppf(u, *priors[k])
+        return np.prod(
+            [stats.beta.cdf(x, *prior) for prior in priors[:k] + priors[k + 1 :]], axis=0
+        )
+
+    u = (np.arange(20_000) + 0.5) / 20_000
+    chances = [integrate.trapezoid(best(u, k), u) for k in range(4)]
+    (run,) = bb.simulate(
+        "thompson", 1000, means=[0.5] * 4, runs=400, seed=2, delay=1000, prior_arm=priors
+    )
+    assert np.array(run.pulls) / 1000 == pytest.approx(chances, abs=0.003)
+
+
+def test_ties_are_split_and_unplayed_arms_come_first():
+    (tied,) = bb.simulate("myopic", 1, means=[0.5, 0.5, 0.2], runs=9000, seed=0)
+    assert tied.pulls == pytest.approx([1 / 3] * 3, abs=0.02)
+    assert tied.prob_best_arm == pytest.approx(2 / 3, abs=0.02)
+    for run in bb.simulate(
+        ["ucb", "kl-ucb", "follow-the-leader"], 1000, means=np.linspace(0, 1, 1000), runs=2, delay=3
+    ):
+        assert set(run.pulls) == {1}
+
+
+def test_a_guaranteed_minimum_counts_pending_subjects():
+    (run,) = bb.simulate("optimal:min-per-arm=15", 30, means=(0.1, 0.9), runs=200, delay=7)
+    assert run.pulls == pytest.approx((15, 15))
+
+
+def test_the_three_arm_design_earns_its_value():
+    """With success rates drawn from the prior."""
+    value = bb.solve(15, arms=3, out="three.h5").value
+    means = stats.qmc.Sobol(3, seed=0).random(128)
+    runs = bb.simulate("three.h5", means=means, runs=300, seed=0)
+    assert np.mean([15 * max(run.means) - run.regret_mean for run in runs]) == pytest.approx(
+        value, abs=0.06
+    )
+    assert bb.simulate("optimal", 15, means=means[0], runs=300, seed=0)[0].pulls == runs[0].pulls
+
+
+def test_seeds():
+    def play(**settings):
+        return bb.simulate(["thompson", "kl-ucb"], 300, means=(0.2, 0.5, 0.4), runs=300, **settings)
+
+    drawn = play()
+    assert drawn == play(seed=drawn[0].seed, threads=1) == play(seed=drawn[0].seed, threads=3)
+    assert play()[0].regret_mean != drawn[0].regret_mean
+    assert min(np.diff(drawn[0].curve.mean)) >= 0
+
+
+@pytest.mark.parametrize("gap", [0.03, 0.2, 0.6])
+def test_bounds_hold(gap):
+    designs = ["etc:m=optimal", "etc:m=20", "ucb", "ucb:alpha=1", "ucb:delta=1e-6", "thompson"]
+    *bounded, other = bb.simulate(designs, 1000, means=(0.2 + gap, 0.2, 0.15), runs=400, seed=3)
+    assert all(run.regret_mean < run.regret_bound <= 1000 * (gap + 0.05) + 1e-9 for run in bounded)
+    assert bounded[0].regret_bound <= bounded[1].regret_bound
+    assert other.regret_bound is None
