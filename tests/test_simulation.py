@@ -7,6 +7,8 @@ from test_designs import CASES
 from twins import allowed_arms
 
 import binarybandit_cli as bb
+from binarybandit_cli.jit import kernel
+from binarybandit_cli.simulation import sampling
 
 SPECS = [
     f"{name}:" + ",".join(f"{key}={x}" for key, x in settings.items()) for name, settings in CASES
@@ -75,6 +77,22 @@ def test_thompson_pulls_each_arm_as_often_as_it_is_best(priors):
         "thompson", 1000, means=[0.5] * 4, runs=400, seed=2, delay=1000, prior_arm=priors
     )
     assert np.array(run.pulls) / 1000 == pytest.approx(chances, abs=0.003)
+
+
+@kernel
+def draw_gammas(shape, normal, out):
+    stream = sampling.Stream(0, 0.0)
+    for at in range(len(out)):
+        out[at], stream = sampling.gamma(shape, sampling.spread_of(shape), normal, stream)
+    return stream.used
+
+
+@pytest.mark.parametrize("shape", [1.0, 1.3, 4.0, 900.0])
+def test_gamma_variates(shape):
+    out = np.empty(400_000)
+    sampling.refill(np.random.default_rng(0), normal := np.empty(2 * len(out)), len(normal))
+    assert len(out) < draw_gammas(shape, normal, out) < sampling.buffer_for(len(out), False)
+    assert stats.kstest(out, stats.gamma(shape).cdf).pvalue > 0.001
 
 
 def test_ties_are_split_and_unplayed_arms_come_first():

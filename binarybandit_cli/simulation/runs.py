@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ..vector import LANES, Floats, aligned_zeros, columns_for
 from ..workers import Progress, Workers, unwatched
 from .players import Player, solved
 from .rounds import Tally, World, play
+from .sampling import buffer_for, refill
 from .scores import GIVEN, REMEMBERED, SAMPLED, Batch, Noise
 
 MARKS = 100
@@ -71,12 +71,11 @@ class Game:
         )
 
     def _noise(self, runs: int) -> Noise:
-        rule, variates = self.player.rule, 0
-        if rule.kind == SAMPLED:  # under 5% of tries fail; room for that and ten deviations more
-            variates = 2 * len(self.priors) * self.stretch
-            variates = int(variates * (1.052 + (rule.settings[1] < 1)) + 3 * sqrt(variates) + 30)
-        normal, judge = np.empty((2, runs, variates))
-        return Noise(np.empty((runs, 2 * self.stretch)), normal, judge, np.zeros(runs, np.int64))
+        rule, variates = self.player.rule, 2 * (len(self.priors) + 1) * self.stretch
+        size = buffer_for(variates, rule.settings[1] < 1) if rule.kind == SAMPLED else 0
+        return Noise(
+            np.empty((runs, 2 * self.stretch)), np.empty((runs, size)), np.full(runs, size)
+        )
 
     def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Batch, Tally]]:
         """Play some runs, and pause after each stretch. The log holds `kept` rounds at least."""
@@ -96,8 +95,7 @@ class Game:
             for at, stream in enumerate(streams):
                 stream.random(out=noise.uniform[at])
                 if noise.normal.size:
-                    stream.standard_normal(out=noise.normal[at])
-                    stream.random(out=noise.judge[at])
+                    refill(stream, noise.normal[at], noise.used[at])
             noise.used[:] = 0
             if player.choose:
                 for t in rounds:

@@ -3,7 +3,7 @@
 Runs advance together, a run to a lane, so arrays are flat by arm and then by run.
 """
 
-from math import ceil, log, sqrt
+from math import ceil, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..designs.rules import TIE, Arm, Others, Trial, mean
 from ..designs.thompson import thompson_row
 from ..jit import step
 from ..vector import Floats, Ints
+from .sampling import Stream, exponential, gamma, log_gamma, spread_of
 
 SCORED, REMEMBERED, RISING, SAMPLED, COMPUTED, PHASED, GIVEN = range(7)
 
@@ -53,8 +54,7 @@ class Noise(NamedTuple):
     """Random numbers, by run."""
 
     uniform: Floats  # two a round
-    normal: Floats  # for gamma variates, each with a `judge`
-    judge: Floats
+    normal: Floats  # for Thompson's samples
     used: Ints
 
 
@@ -121,40 +121,31 @@ def score_contenders(rule: Rule, batch: Batch, run: int, trial: Trial, later: Tr
 
 
 @step
-def gamma(shape: float, normal: Floats, judge: Floats, used: int) -> tuple[float, int]:
-    """A variate of shape at least 1, by the method of Marsaglia and Tsang (2000)."""
-    d = shape - 1 / 3
-    c = 1 / sqrt(9 * d)
-    while True:
-        x, u = normal[np.uint64(used)], judge[np.uint64(used)]
-        v, used = (1 + c * x) ** 3, used + 1 if used + 1 < len(normal) else 0
-        if (u - 1) * (108 * d * min(1 + c * x, 1.0)) < -(x**4) and v > 0:
-            return d * v, used
-        if v > 0 and log(u) < x * x / 2 + d * (1 - v + log(v)):
-            return d * v, used
-
-
-@step
-def log_gamma(shape: float, normal: Floats, judge: Floats, used: int) -> tuple[float, int]:
-    """The logarithm of a variate of any shape, which may be too small for a double."""
-    variate, used = gamma(shape + 1, normal, judge, used)
-    return log(variate) + log(1 - judge[used]) / shape, (used + 1) % len(normal)
-
-
-@step
 def sample(batch: Batch, run: int, noise: Noise, small_priors: bool) -> None:
     """Draw each arm's odds of success, or their logarithm, from its posterior."""
-    normal, judge, used = noise.normal[run], noise.judge[run], noise.used[run]
-    for at in range(run, len(batch.s), batch.lanes):
-        arm = arm_at(batch, at)
+    normal = noise.normal[run]
+    budget, used = exponential(normal, noise.used[run])
+    stream = Stream(used, budget)
+    for arm in range(batch.arms):
+        at = np.uint64(arm * batch.lanes + run)
+        a, b = batch.a[at] + batch.s[at], batch.b[at] + batch.f[at]
         if small_priors:
-            x, used = log_gamma(arm.a + arm.s, normal, judge, used)
-            y, used = log_gamma(arm.b + arm.f, normal, judge, used)
+            x, stream = log_gamma(a, normal, stream)
+            y, stream = log_gamma(b, normal, stream)
+            batch.scores[at] = x - y
         else:
-            x, used = gamma(arm.a + arm.s, normal, judge, used)
-            y, used = gamma(arm.b + arm.f, normal, judge, used)
-        batch.scores[np.uint64(at)] = x - y if small_priors else 1e12 * x / y  # too large to tie
-    noise.used[run] = used
+            x, stream = gamma(a, batch.notes[0, at], normal, stream)
+            y, stream = gamma(b, batch.notes[1, at], normal, stream)
+            batch.scores[at] = 1e12 * x / y  # too large to tie
+    noise.used[run] = stream.used
+
+
+@step
+def note_spreads(batch: Batch) -> None:
+    for at in range(len(batch.s)):
+        batch.notes[0, at] = spread_of(batch.a[at] + batch.s[at])
+    for at in range(len(batch.s)):
+        batch.notes[1, at] = spread_of(batch.b[at] + batch.f[at])
 
 
 @step
@@ -207,6 +198,8 @@ def score_batch(rule: Rule, batch: Batch, trial: Trial, noise: Noise) -> None:
             note_others(batch, run)
         score_arms(rule.score, (batch, 0), trial, batch.scores)
         return
+    if rule.kind == SAMPLED:
+        note_spreads(batch)
     soon = trial.t | (1 << int(max(1.44 * trial.log_t - 5, 0))) - 1  # the same for about 3% of t
     later = Trial(soon, soon, log(soon + 1), trial.horizon, trial.arms, trial.settings, trial.work)
     for run in range(batch.runs):
