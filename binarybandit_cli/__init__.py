@@ -30,6 +30,11 @@ if TYPE_CHECKING:
     from .store.design import Design as Design
     from .store.design import ThreeArmDesign as ThreeArmDesign
     from .store.design import open_design as open_design
+    from .trial.allocation import Allocation as Allocation
+    from .trial.allocation import allocate as allocate
+    from .trial.analysis import Analysis as Analysis
+    from .trial.analysis import analyze as analyze
+    from .trial.log import LogFormat as LogFormat
 
 _MODULES = {
     "errors": ["BanditError", "DamagedFileError", "InputError"],
@@ -40,6 +45,9 @@ _MODULES = {
     "exporting": ["export_csv", "export_policy"],
     "indexing": ["index"],
     "simulating": ["Simulation", "simulate", "trace"],
+    "trial.allocation": ["Allocation", "allocate"],
+    "trial.analysis": ["Analysis", "analyze"],
+    "trial.log": ["LogFormat"],
     "solving": ["estimate", "solve"],
     "store.design": ["Design", "ThreeArmDesign", "open_design"],
 }

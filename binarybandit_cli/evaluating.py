@@ -15,7 +15,7 @@ from .evaluation.forward import Nature
 from .evaluation.hypothesis import Thresholds, thresholds_for
 from .evaluation.law import ForwardPass, Law, at_theta, for_reweighting, over_priors, require_room
 from .evaluation.measures import Evaluation, Points, measure
-from .model import checked_prior, items, listed, real
+from .model import items, listed, real
 from .vector import Floats
 from .workers import Progress, Workers, between, shares_of, unwatched
 
@@ -102,11 +102,7 @@ def _sources(
 ) -> list[Source]:
     if not (designs := listed(design)):
         raise InputError("There is no design to evaluate. Give a design file, or --design NAME.")
-    c, d = (
-        None if prior is None else checked_prior(f"arm {arm}'s prior", prior)
-        for arm, prior in (("C", prior_c), ("D", prior_d))
-    )
-    return gather_sources(designs, listed(horizon), (c, d), stack)
+    return gather_sources(designs, listed(horizon), (prior_c, prior_d), stack)
 
 
 def points_of(theta: Any, grid: float | None, null: float | None, drift: float) -> list[Points]:

@@ -165,14 +165,17 @@ class Table:
             return map(itemgetter(*self.columns), rows)
         return filter(None, map(self.cells, rows))
 
-    def cells(self, row: list[str]) -> list[str] | None:
-        """The named cells of a row, or None if the row is empty."""
-        if len(row) == 1 or self._separator == " " and not self._has_header:
+    def cells(self, row: list[str], ragged: bool = False) -> list[str] | None:
+        """The named cells of a row, or None if it is empty. A ragged row may end early."""
+        if len(row) == 1 and not ragged or self._separator == " " and not self._has_header:
             row = _split_any(" ".join(row))
         cells = [cell.strip() for cell in row]
         used = max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
         if not used:
             return None
+        if ragged and used <= self.width:
+            cells += [""] * self.width
+            return [cells[at] for at in self.columns]
         # A cell too many or too few may have shifted the others.
         found = used if self._separator == " " else max(used, min(len(cells), self.width))
         if found != self.width:

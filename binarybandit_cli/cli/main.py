@@ -12,7 +12,18 @@ import click
 from .. import __version__
 from ..errors import BanditError, InputError
 
-COMMANDS = "solve", "lookup", "info", "export", "evaluate", "simulate", "index", "bench"
+COMMANDS = (
+    "solve",
+    "lookup",
+    "info",
+    "export",
+    "evaluate",
+    "simulate",
+    "index",
+    "allocate",
+    "analyze",
+    "bench",
+)
 
 
 class Commands(click.Group):

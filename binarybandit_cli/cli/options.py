@@ -53,10 +53,11 @@ progress = click.option(
     "--progress/--no-progress", default=None, help="Show a progress bar.  [default: on a terminal]"
 )
 
-computing = together(
-    click.option("--threads", type=int, metavar="N", help="Threads to use.  [default: every CPU]"),
-    progress,
+threads = click.option(
+    "--threads", type=int, metavar="N", help="Threads to use.  [default: every CPU]"
 )
+
+computing = together(threads, progress)
 
 
 def priors(default: tuple[float, float] | None) -> Decorator:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
-from ..model import Prior, Problem
+from ..model import Prior, Problem, checked_prior
 from ..policy import DEPTH, tops_of
 from ..solving import solve
 from ..store.design import Design, of_two_arms, open_design
@@ -196,6 +196,11 @@ def gather_sources(
     designs: list[Any], horizons: list[int], priors: tuple[Any, Any], stack: ExitStack
 ) -> list[Source]:
     """Every design at every horizon. Stored designs bring their own, and lend it to the others."""
+    c, d = (
+        None if x is None else checked_prior(f"arm {arm}'s prior", x)
+        for arm, x in zip("CD", priors, strict=True)
+    )
+    priors = c, d
     opened: list[Any] = [
         stack.enter_context(open_design(x)) if names_a_file(x) else x for x in designs
     ]

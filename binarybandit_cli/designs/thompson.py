@@ -42,8 +42,21 @@ def _tail(a: float, b: float, c: float, d: float, w: float, floor: float) -> flo
 
 
 @kernel
-def _both_tails(a: float, b: float, c: float, d: float, w: float) -> float:
-    return _tail(a, b, c, d, w, 0.0) + _tail(c, d, a, b, w, 0.0)
+def _both_tails(a: float, b: float, c: float, d: float, w: float) -> tuple[float, float]:
+    return _tail(a, b, c, d, w, 0.0), _tail(c, d, a, b, w, 0.0)
+
+
+def _log_w(x: Prior, y: Prior) -> float:
+    log_w = float(betaln(x.a + y.a, x.b + y.b) - betaln(*x) - betaln(*y))
+    # Large parameters leave it inexact, but the two tails must add up to 1.
+    return log_w - log(sum(_both_tails(*x, *y, exp(log_w)))) if log_w > -600 else log_w
+
+
+def prob_greater(x: Prior, y: Prior) -> float:
+    if (log_w := _log_w(x, y)) < -600:
+        return float(x.a * y.b > y.a * x.b)
+    greater, less = _both_tails(*x, *y, exp(log_w))
+    return greater / (greater + less)
 
 
 def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> Floats:
@@ -52,10 +65,7 @@ def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> Floats:
     starts = np.array([a + c, b + d, a + b, c + d, a + b + c + d, a, b, c, d], np.longdouble)
     tables = np.zeros((9, horizon + 1))
     tables[:, 1:] = np.log(starts[:, None] + np.arange(horizon)).cumsum(axis=1)
-    log_w = betaln(a + c, b + d) - betaln(a, b) - betaln(c, d)
-    if log_w > -600:  # large priors leave it inexact, but the two tails must add up to 1
-        log_w -= log(_both_tails(a, b, c, d, exp(log_w)))
-    tables[0] += log_w
+    tables[0] += _log_w(prior_c, prior_d)
     return tables
 
 

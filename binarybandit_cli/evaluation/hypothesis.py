@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import gammaln, ndtri
 
 from ..jit import kernel, step
+from ..model import State
 from ..vector import LANES, Floats, Ints
 from ..workers import Progress, Workers
 from .forward import Layer
@@ -69,7 +70,14 @@ def exact_tail(uniform: Law, total: int) -> tuple[Floats, Floats]:
     count = null_law(uniform.layer, total, gammaln(np.arange(1, t + 3)), z, mass)
     order = z[:count].argsort()[::-1]
     tail = mass[order].cumsum()
-    return z[order], tail + max(1 - tail[-1], 0)
+    return np.append(np.inf, z[order]), np.append(0, tail) + max(1 - tail[-1], 1e-16)
+
+
+def exact_p_value(uniform: Law, state: State) -> float:
+    sC, fC, sD, fD = state
+    z, tail = exact_tail(uniform, sC + sD)
+    extreme = np.count_nonzero(z >= z_squared(sC + fC, sD + fD, sC, sC + sD) * Z_SLACK)
+    return min(float(tail[extreme - 1]), 1.0)
 
 
 def thresholds_for(uniform: Law, alpha: float, workers: Workers, progress: Progress) -> Thresholds:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..designs.sources import Source, Stage
 from ..errors import InputError
 from ..machine import require_memory
-from ..model import Prior
+from ..model import Prior, State
 from ..vector import LANES, Floats, Ints, aligned_zeros
 from ..workers import Progress, Workers
 from .forward import NONE, Layer, Nature, new_flows, push
@@ -82,6 +83,14 @@ class Law:
             rows, cells = block.mass.nonzero()
             yield block.counts(rows, cells), block.mass[rows, cells]
 
+    def probability(self, state: State) -> float:
+        """That of one final state."""
+        nD = state.sD + state.fD
+        if sum(state) != self.horizon or nD not in live_blocks(self.layer):
+            return 0.0
+        block = block_of(self.layer, nD)
+        return float(block.mass[block.sD == state.sD][:, block.sC == state.sC].sum())
+
     def table(self) -> tuple[Ints, Floats]:
         """The states, as rows (sC, fC, sD, fD), and their probabilities."""
         counts, masses = zip(*self._parts(), strict=True)
@@ -132,6 +141,12 @@ class ForwardPass:
         self._local = threading.local()
 
     def run(self, progress: Progress) -> Law:
+        for layer in self.layers():
+            progress((layer.t / self.source.problem.horizon) ** (3.3 if self.nature.fixed else 4))
+        return Law(layer)
+
+    def layers(self) -> Iterator[Layer]:
+        """The layer after each stage. The next stage starts from whatever it then holds."""
         horizon, spare = self.source.problem.horizon, aligned_zeros(0)
         layer = Layer(0, aligned_zeros(LANES), np.array([[0, 0, 1, 0, 1]]))
         layer.cells[0] = 1
@@ -147,8 +162,7 @@ class ForwardPass:
             )
             self.workers.run(task, self._tasks(rows, columns, stage.depth))
             layer, spare = target, layer.cells
-            progress((layer.t / horizon) ** (3.3 if self.nature.fixed else 4))
-        return Law(layer)
+            yield layer
 
     def _tasks(self, rows: Ints, columns: Ints, depth: int) -> list[tuple[int, int, int]]:
         """Runs of blocks with equal work. Few, if each must repeat some of its neighbour's."""
@@ -191,3 +205,21 @@ class ForwardPass:
             flows = new_flows(self.source.problem.horizon, 2 * capacity | 1)
             scratch = self._local.scratch = flows, self.source.new_rows()
         push(self.nature, stage.chooser, layers, given, task, scratch)
+
+
+def can_reach(source: Source, state: State, workers: Workers) -> bool:
+    """Whether a final state is possible, however improbable: nothing is cut, and mass is 0 or 1."""
+    if source.named and source.named.name == "thompson":  # its chances underflow, but none is 0
+        source = replace(
+            source, named=source.named._replace(settings=source.settings | {"clip": 0.5})
+        )
+    for layer in ForwardPass(source, Nature(True, (0.5, 0.0), (0.5, 0.0), 0.0), workers).layers():
+        for block in Law(layer).blocks():
+            on_c = (block.sC <= state.sC) & (block.nC - block.sC <= state.fC)
+            on_d = (block.sD <= state.sD) & (block.nD - block.sD <= state.fD)
+            block.mass[:] = (block.mass > 0) & on_c & on_d[:, None]
+            if not block.mass.any():
+                layer.boxes[block.nD] = 0
+        if not live_blocks(layer):
+            return False
+    return True

@@ -16,7 +16,7 @@ from ..designs.indices import lookahead
 from ..designs.sources import rule_chances, users_rule
 from ..designs.thompson import log_tables, require_modest
 from ..errors import InputError
-from ..model import MAX_HORIZON, Action, Prior, Problem
+from ..model import MAX_HORIZON, Prior
 from ..solving import solve
 from ..store.design import Design, open_design
 from ..store.reader import DesignFile
@@ -63,14 +63,9 @@ def _require_arms(label: str, wanted: int, means: tuple[float, ...]) -> None:
 
 
 def _from_file(design: DesignFile, states: Ints, allocated: Floats) -> Any:
-    actions, problem = design.lookup_many(states), design.problem
-    if not isinstance(problem, Problem):
-        return actions >> np.arange(3)[:, None] & 1
-    chance = np.array([0, *map(problem.prob_c, Action)])[actions]
-    if problem.randomize == 1:  # a guaranteed minimum counts the subjects still pending too
-        owed = np.maximum(problem.min_per_arm - allocated, 0)
-        tight = (owed.sum(axis=0) >= problem.horizon - allocated.sum(axis=0)) & ~owed.all(axis=0)
-        chance = np.where(tight, owed[0] > 0, chance)
+    if not isinstance(design, Design):
+        return design.lookup_many(states) >> np.arange(3)[:, None] & 1
+    chance = design.chances(states, allocated.T)
     return chance, 1 - chance
 
 
@@ -89,9 +84,9 @@ def _users_player(label: str, function: Any, horizon: int, means: tuple[float, .
     return Player(label, None, _rule(GIVEN), 0, choose)
 
 
-def _thompson(named: Named, horizon: int, priors: list[Prior]) -> Rule:
+def _thompson(named: Named, horizon: int, priors: list[Prior], sampling: bool) -> Rule:
     power = float(named.settings["power"])
-    if power == 1 and not named.settings["clip"]:
+    if sampling and power == 1 and not named.settings["clip"]:
         return _rule(SAMPLED, named, settings=(power, min(map(min, priors))))
     if len(priors) > 2 or horizon > MAX_HORIZON:
         raise InputError(
@@ -103,34 +98,39 @@ def _thompson(named: Named, horizon: int, priors: list[Prior]) -> Rule:
     )
 
 
-def named_player(spec: str, horizon: int, means: tuple[float, ...], priors: list[Prior]) -> Player:
-    best = f"={best_exploration(means, horizon)}" if "optimal" in spec.lower()[1:] else ""
-    name, settings = named = parse_design(re.sub(r"(?i)(?<=\bm)\s*=\s*optimal", best, spec))
-    entry, pulls = CATALOGUE[name], 0
-    if entry.weights or settings["clip"]:
-        _require_arms(spec, 2, means)
-    if horizon > LONGEST.get(name, horizon):
-        raise InputError(f"{name} is too costly to simulate past T = {LONGEST[name]}.")
+def rule_of(
+    named: Named, horizon: int, priors: list[Prior], sampling: bool = True
+) -> tuple[Rule, int]:
+    """A rule, and the pulls that its scratch must hold. Without `sampling`, for single states."""
+    entry = CATALOGUE[named.name]
+    if named.name == "thompson":
+        rule = _thompson(named, horizon, priors, sampling)
+        return rule, horizon if rule.kind == COMPUTED else 0
+    if not entry.score:
+        return _rule(PHASED if named.name == "elimination" else GIVEN, named), 0
     scoring = {
-        "score": code_of(name),
+        "score": code_of(named.name),
         "settings": named.pair,
         "weights": entry.weights,
         "coupled": entry.coupled,
     }
-    if name == "thompson":
-        rule = _thompson(named, horizon, priors)
-        pulls = horizon if rule.kind == COMPUTED else 0
-    elif not entry.score:
-        rule = _rule(PHASED if name == "elimination" else GIVEN, named)
-    elif entry.cost is not Cost.CHEAP:
-        memo = np.zeros(
-            (len(set(priors)), 1 if entry.cost is Cost.ONCE else horizon, horizon, horizon)
-        )
-        rule = _rule(REMEMBERED, named, memo=memo, **scoring)
-        pulls = max(horizon, lookahead(settings.get("discount", 0)))
-    else:
-        rule = _rule(RISING if entry.rising else SCORED, named, **scoring)
-    return Player(spec, named, rule, pulls)
+    if entry.cost is Cost.CHEAP:
+        return _rule(RISING if entry.rising and sampling else SCORED, named, **scoring), 0
+    pulls = max(horizon, lookahead(named.settings.get("discount", 0)))
+    if not sampling:
+        return _rule(SCORED, named, **scoring), pulls
+    memo = np.zeros((len(set(priors)), 1 if entry.cost is Cost.ONCE else horizon, horizon, horizon))
+    return _rule(REMEMBERED, named, memo=memo, **scoring), pulls
+
+
+def named_player(spec: str, horizon: int, means: tuple[float, ...], priors: list[Prior]) -> Player:
+    best = re.sub(r"(?i)\bm\s*=\s*optimal", lambda _: f"m={best_exploration(means, horizon)}", spec)
+    name, settings = named = parse_design(best)
+    if CATALOGUE[name].weights or settings["clip"]:
+        _require_arms(spec, 2, means)
+    if horizon > LONGEST.get(name, horizon):
+        raise InputError(f"{name} is too costly to simulate past T = {LONGEST[name]}.")
+    return Player(spec, named, *rule_of(named, horizon, priors))
 
 
 def player_for(

@@ -10,7 +10,7 @@ from ..designs.dispatch import code_of
 from ..designs.rules import TIE, Trial, tempered
 from ..jit import kernel, step
 from ..vector import LANES, Floats, Ints, load, maximum, one_if_below, splat, store
-from .scores import PHASED, Batch, Noise, Rule, score_arms, score_batch
+from .scores import PHASED, Batch, Noise, Rule, arm_at, score_arms, score_batch
 
 ALTERNATE = code_of("alternate")
 
@@ -33,8 +33,7 @@ class Tally(NamedTuple):
 
 
 @step
-def draw_arms(batch: Batch, weights: bool, epsilon: float, clip: float, draws: Floats) -> None:
-    """Turn each run's uniform number into an arm, with the chances that the scores give."""
+def scores_to_chances(batch: Batch, weights: bool, epsilon: float, clip: float) -> None:
     across, scores = batch.lanes // LANES, batch.scores
     for column in range(across):
         best, total, end = splat(-np.inf), splat(0.0), batch.arms * across
@@ -46,9 +45,39 @@ def draw_arms(batch: Batch, weights: bool, epsilon: float, clip: float, draws: F
             )
             store(scores, j, weight)
             total = total + weight
-        left, arm, scale = load(draws, column), splat(0.0), 1 / total
-        for j in range(column, end - across, across):
-            left = left - tempered(scale * load(scores, j), batch.arms, epsilon, clip)
+        for j in range(column, end, across):
+            store(scores, j, tempered(load(scores, j) / total, batch.arms, epsilon, clip))
+
+
+@step
+def find_chances(rule: Rule, batch: Batch, noise: Noise, trial: Trial, burning_in: bool) -> None:
+    """Leave each arm's chance in place of its score."""
+    if burning_in:
+        score_arms(ALTERNATE, (batch, 0), trial, batch.scores)
+        scores_to_chances(batch, False, 0.0, 0.0)
+    else:
+        score_batch(rule, batch, trial, noise)
+        scores_to_chances(batch, rule.weights, rule.epsilon, rule.clip)
+
+
+@kernel
+def next_chance(rule: Rule, batch: Batch, noise: Noise, horizon: int) -> float:
+    """The chance of the first of two arms, in a batch of one run."""
+    c, d = arm_at(batch, 0), arm_at(batch, batch.lanes)
+    t = int(c.s + c.f + d.s + d.f)
+    trial = Trial(t, int(c.n + d.n), log(t + 1), horizon, 2, rule.settings, batch.work)
+    find_chances(rule, batch, noise, trial, min(c.n, d.n) < rule.burn_in)
+    return float(batch.scores[0]) if batch.scores[0] > 1e-200 else 0.0  # weights have a floor
+
+
+@step
+def draw_arms(batch: Batch, draws: Floats) -> None:
+    """Turn each run's uniform number into an arm."""
+    across = batch.lanes // LANES
+    for column in range(across):
+        left, arm = load(draws, column), splat(0.0)
+        for j in range(column, (batch.arms - 1) * across, across):
+            left = left - load(batch.scores, j)
             arm = arm + 1 - one_if_below(left, 0.0)
         store(draws, column, arm)
 
@@ -78,12 +107,8 @@ def play(
         trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, rule.settings, batch.work)
         for run in range(batch.runs):
             tally.draws[run] = noise.uniform[run, np.uint64(turn)]
-        if t < rule.burn_in * batch.arms:
-            score_arms(ALTERNATE, (batch, 0), trial, batch.scores)
-            draw_arms(batch, False, 0.0, 0.0, tally.draws)
-        else:
-            score_batch(rule, batch, trial, noise)
-            draw_arms(batch, rule.weights, rule.epsilon, rule.clip, tally.draws)
+        find_chances(rule, batch, noise, trial, t < rule.burn_in * batch.arms)
+        draw_arms(batch, tally.draws)
         pulled = tally.log[t % len(tally.log)]
         for run in range(batch.runs):
             arm = int(tally.draws[run])

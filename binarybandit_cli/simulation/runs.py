@@ -38,6 +38,16 @@ def world_of(horizon: int, delay: int, means: tuple[float, ...]) -> World:
     return World(horizon, min(delay, horizon), np.array(means), marks)
 
 
+def new_batch(priors: list[Prior], runs: int, pulls: int) -> Batch:
+    arms, lanes = len(priors), LANES * columns_for(runs)
+    classes = {prior: at for at, prior in enumerate(dict.fromkeys(priors))}
+    number, prior = (np.repeat(x, lanes) for x in (range(arms), [classes[x] for x in priors]))
+    a, b, s, f, n, scores, *_ = table = aligned_zeros(9 * arms * lanes).reshape(9, -1)
+    table[:2] = np.repeat(priors, lanes, axis=0).T
+    phases, work = np.zeros((runs, 4), np.int64), new_work(pulls)
+    return Batch(arms, lanes, runs, number, prior, a, b, s, f, n, scores, table[6:], phases, work)
+
+
 @dataclass(frozen=True)
 class Game:
     world: World
@@ -57,19 +67,6 @@ class Game:
         with solved(self.player, self.world.horizon, self.priors, workers.threads) as player:
             yield replace(self, player=player)
 
-    def _batch(self, runs: int) -> Batch:
-        arms, lanes = len(self.priors), LANES * columns_for(runs)
-        classes = {prior: at for at, prior in enumerate(dict.fromkeys(self.priors))}
-        number, prior = (
-            np.repeat(x, lanes) for x in (range(arms), [classes[x] for x in self.priors])
-        )
-        a, b, s, f, n, scores, *_ = table = aligned_zeros(9 * arms * lanes).reshape(9, -1)
-        table[:2] = np.repeat(self.priors, lanes, axis=0).T
-        phases, work = np.zeros((runs, 4), np.int64), new_work(self.player.pulls)
-        return Batch(
-            arms, lanes, runs, number, prior, a, b, s, f, n, scores, table[6:], phases, work
-        )
-
     def _noise(self, runs: int) -> Noise:
         rule, variates = self.player.rule, 2 * (len(self.priors) + 1) * self.stretch
         size = buffer_for(variates, rule.settings[1] < 1) if rule.kind == SAMPLED else 0
@@ -80,7 +77,7 @@ class Game:
     def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Batch, Tally]]:
         """Play some runs, and pause after each stretch. The log holds `kept` rounds at least."""
         world, player = self.world, self.player
-        batch, noise = self._batch(len(runs)), self._noise(len(runs))
+        batch, noise = new_batch(self.priors, len(runs), player.pulls), self._noise(len(runs))
         log = np.zeros((max(world.delay + 1, kept), len(runs)), np.int16)
         totals = np.zeros((2 + len(world.marks), len(runs)))
         tally = Tally(aligned_zeros(batch.lanes), log, totals[0], totals[1], totals[2:])

@@ -1,6 +1,7 @@
 """Read a design file, of two arms or of three."""
 
 from functools import cache, lru_cache
+from typing import Any
 
 import h5py
 import numpy as np
@@ -24,6 +25,14 @@ class Design(DesignFile):
     def lookup(self, *counts: int) -> Action:
         """The action in the state sC, fC, sD, fD."""
         return Action(super().lookup(*counts))
+
+    def chances(self, states: NDArray[np.int64], allocated: NDArray[Any]) -> NDArray[np.float64]:
+        """P(C) in observed states. A guaranteed minimum counts all the subjects on each arm."""
+        problem = self.problem
+        chances = np.array([0, *map(problem.prob_c, Action)])[self.lookup_many(states)]
+        owed = np.maximum(problem.min_per_arm - allocated, 0)
+        tight = (owed.sum(axis=1) >= problem.horizon - allocated.sum(axis=1)) & ~owed.all(axis=1)
+        return np.where(tight & (problem.randomize == 1), owed[:, 0] > 0, chances)
 
     def verify(self) -> None:
         for top in tops_of(self.problem.horizon):

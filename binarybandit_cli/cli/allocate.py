@@ -1,0 +1,38 @@
+"""bb allocate"""
+
+from typing import Any
+
+import click
+
+from . import options
+from .logs import trial_arguments, trial_options
+
+
+@click.command()
+@click.option("--subject", required=True, metavar="ID", help="The subject to allocate.")
+@options.file_option("--key-file", "key", required=True, help="The trial's secret, for its draws.")
+@trial_options
+@options.threads
+@options.common
+def allocate(style: str, **settings: Any) -> None:
+    """Give the next subject's arm, from the trial's log.
+
+    Prints C or D. The same subject, log and key always give the same arm. The log is only read.
+
+    \b
+    Example:
+      bb allocate design.h5 trial.csv --subject 0042 --key-file trial.key
+    """
+    from contextlib import redirect_stdout
+    from sys import stderr
+
+    from ..trial import allocation
+
+    with redirect_stdout(stderr):
+        result = allocation.allocate(**trial_arguments(settings))
+    if style == "table":
+        click.echo(result.arm)
+    else:
+        from .output import emit
+
+        emit([vars(result)], style)

@@ -1,0 +1,57 @@
+"""What the commands on a subject log share."""
+
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import InputError
+from . import options
+
+trial_options = options.together(
+    click.argument(
+        "files",
+        metavar="[DESIGN] [LOG]",
+        nargs=-1,
+        type=click.Path(readable=False, allow_dash=True),
+    ),
+    click.option(
+        "--design",
+        metavar="NAME",
+        help="A named design or FILE.py:NAME, in place of a design file.",
+    ),
+    click.option(
+        "--T", "--horizon", "horizon", type=int, metavar="N", help="Its number of subjects."
+    ),
+    options.priors(None),
+    *(
+        click.option(f"--{name}-column", default=name, metavar="NAME", help=f"[default: {name}]")
+        for name in ("subject", "arm", "outcome")
+    ),
+    click.option(
+        "--arm-labels",
+        nargs=2,
+        default=("C", "D"),
+        metavar="C D",
+        help="How the log spells the arms.",
+    ),
+    click.option("--success", metavar="VALUE", help="[default: 1, yes or true]"),
+    click.option("--failure", metavar="VALUE", help="[default: 0, no or false]"),
+)
+
+
+def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[str, Any]:
+    """The settings as the library takes them. With no log named, it is stdin."""
+    from ..trial.log import LogFormat
+
+    files = list(settings.pop("files"))
+    if settings["design"] is None and files:
+        settings["design"] = Path(files.pop(0))
+    if not files and needs_log and sys.stdin and not sys.stdin.isatty():
+        files = ["-"]
+    if settings["design"] is None or len(files) > 1 or needs_log and not files:
+        raise InputError("Give a design file or --design NAME, and then one log.")
+    form = LogFormat(**{field.name: settings.pop(field.name) for field in fields(LogFormat)})
+    return settings | {"form": form, "log": files[0] if files else None}

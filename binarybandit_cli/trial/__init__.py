@@ -1,0 +1,1 @@
+"""A running or finished trial, from its subject log."""

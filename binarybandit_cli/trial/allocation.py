@@ -1,0 +1,79 @@
+"""The next subject's arm."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import PathLike
+from .draws import draw_for, read_key
+from .log import LogFormat, canonical, read_log
+from .protocol import following
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """All that an auditor with the key needs to repeat an allocation."""
+
+    subject: str
+    arm: str  # C or D
+    label: str  # as the log spells it
+    recorded: bool  # the log had it already, so nothing was drawn
+    sC: int
+    fC: int
+    sD: int
+    fD: int
+    pending: int
+    prob_c: float | None
+    draw: float | None
+    fingerprint: str
+
+
+def allocate(
+    design: Any,
+    log: PathLike,
+    subject: str,
+    key: PathLike | bytes,
+    *,
+    form: LogFormat | None = None,
+    horizon: int | None = None,
+    prior_c: tuple[float, float] | None = None,
+    prior_d: tuple[float, float] | None = None,
+    threads: int | None = None,
+) -> Allocation:
+    """The arm of a subject, given the log so far, which is only read.
+
+    Args:
+        design: As for `evaluate`. One that is not stored needs a `horizon`.
+        log: A CSV file, or "-" for stdin, whose columns and codes are as `form` says.
+        subject: The subject's id, as text.
+        key: The file that holds the trial's secret, or the secret itself as bytes.
+    """
+    if not isinstance(subject, str) or not subject.strip():
+        raise InputError(f"A subject's id must be text that is not empty, not {subject!r}.")
+    secret, form = read_key(key), form or LogFormat()
+    trial, wanted = read_log(log, form), canonical(subject)
+    state, chance, draw = trial.state, None, None
+    arm = next((x.arm for x in trial.subjects if canonical(x.id) == wanted), None)
+    with following(design, horizon, (prior_c, prior_d), threads) as protocol:
+        if arm is None:
+            if len(trial.subjects) >= protocol.problem.horizon:
+                raise InputError(
+                    f"The trial is over: the log has {len(trial.subjects)} subjects, "
+                    f"and the horizon is {protocol.problem.horizon}."
+                )
+            chance = float(protocol.chances(np.array([state]), np.array([trial.allocated]))[0])
+            draw = draw_for(secret, subject)
+            arm = int(draw >= chance)
+    labels = "CD"[arm], form.arm_labels[arm]
+    return Allocation(
+        subject.strip(),
+        *labels,
+        draw is None,
+        *state,
+        trial.pending,
+        chance,
+        draw,
+        protocol.fingerprint,
+    )

@@ -1,0 +1,31 @@
+"""A subject's random number, which only the holder of a secret key can find or predict."""
+
+import hmac
+
+from ..errors import InputError
+from ..files import PathLike
+from .log import canonical
+
+SHORTEST, LONGEST = 16, 4096
+
+
+def read_key(key: PathLike | bytes) -> bytes:
+    """The key itself, or a file's content without the blanks around it."""
+    if not isinstance(key, bytes):
+        try:
+            with open(key, "rb") as file:
+                key = file.read(2 * LONGEST).strip()
+        except OSError as error:  # its name is left out, in case the key itself was given
+            raise InputError(f"Cannot read the key file: {error.strerror}.") from None
+    if not SHORTEST <= len(key) <= LONGEST:
+        raise InputError(
+            f"A key must have from {SHORTEST} to {LONGEST} bytes. "
+            "Make one with: (umask 077; openssl rand -hex 32 > trial.key)"
+        )
+    return key
+
+
+def draw_for(key: bytes, subject: str) -> float:
+    """Uniform from 0 up to 1. The subject gets C if it is under the probability of C."""
+    digest = hmac.digest(key, canonical(subject).encode(errors="surrogateescape"), "sha256")
+    return (int.from_bytes(digest[:8]) >> 11) / 2**53

@@ -1,0 +1,148 @@
+"""Read a subject log: a row for each subject, with an arm and perhaps an outcome."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..files import PathLike
+from ..model import MAX_HORIZON, State
+from ..tables import Table, line_error
+
+SUCCESSES, FAILURES = ("1", "yes", "true"), ("0", "no", "false")
+
+
+def canonical(text: str) -> str:
+    """Text as it is compared: blanks around it and letter case do not count."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
+def _code(text: str) -> str:
+    """A label, where 1.0 is 1, as spreadsheets make it."""
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", canonical(text))
+
+
+@dataclass(frozen=True)
+class LogFormat:
+    """How a log names its columns, arms and outcomes."""
+
+    subject_column: str = "subject"
+    arm_column: str = "arm"
+    outcome_column: str = "outcome"
+    arm_labels: tuple[str, str] = ("C", "D")
+    success: str | None = None  # by default 1, yes or true
+    failure: str | None = None  # by default 0, no or false
+
+    def __post_init__(self) -> None:
+        if len(set(map(canonical, self.columns))) < 3:
+            raise InputError(
+                "The subject, arm and outcome columns must be three different columns."
+            )
+        if len(set(map(_code, self.arm_labels)) - {""}) != 2:
+            raise InputError("The arms need two different labels.")
+        successes, failures = self.outcomes
+        if "" in successes + failures or set(successes) & set(failures):
+            raise InputError(
+                "Success and failure need different codes. Give --success and --failure."
+            )
+
+    @property
+    def columns(self) -> tuple[str, str, str]:
+        return self.subject_column, self.arm_column, self.outcome_column
+
+    @property
+    def outcomes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return (
+            SUCCESSES if self.success is None else (_code(self.success),),
+            FAILURES if self.failure is None else (_code(self.failure),),
+        )
+
+
+class Subject(NamedTuple):
+    id: str
+    arm: int  # 0 for C, 1 for D
+    outcome: bool | None  # None while it is pending
+    line: int
+
+
+class Log(NamedTuple):
+    """The subjects who have an arm, in the order of their rows."""
+
+    subjects: list[Subject]
+
+    @property
+    def history(self) -> NDArray[np.int64]:
+        """The observed state before each subject, and after the last."""
+        steps = [4 if x.outcome is None else 2 * x.arm + (not x.outcome) for x in self.subjects]
+        return np.eye(5, 4, dtype=np.int64)[[4, *steps]].cumsum(axis=0)
+
+    @property
+    def state(self) -> State:
+        return State(*self.history[-1].tolist())
+
+    @property
+    def allocated(self) -> tuple[int, int]:
+        on_d = sum(subject.arm for subject in self.subjects)
+        return len(self.subjects) - on_d, on_d
+
+    @property
+    def pending(self) -> int:
+        return sum(subject.outcome is None for subject in self.subjects)
+
+
+class _Meanings(dict[str, int | None]):
+    """What each spelling in a column means."""
+
+    def __init__(self, codes: dict[str, int | None], complaint: str) -> None:
+        self.codes, self.complaint = codes, complaint
+
+    def __missing__(self, cell: str) -> int | None:
+        if _code(cell) not in self.codes:
+            raise InputError(self.complaint.replace("{}", repr(cell[:40]), 1))
+        return self.setdefault(cell, self.codes[_code(cell)])
+
+
+def _subjects(table: Table, form: LogFormat) -> Iterator[Subject]:
+    (c, d), (successes, failures) = form.arm_labels, form.outcomes
+    arms = _Meanings(
+        {_code(c): 0, _code(d): 1, "": None},
+        f"the arm {{}} is neither {c} nor {d}. See --arm-labels.",
+    )
+    outcomes = _Meanings(
+        {**dict.fromkeys(successes, 1), **dict.fromkeys(failures, 0), "": None},
+        f"the outcome {{}} is not a success ({', '.join(successes)}), "
+        f"a failure ({', '.join(failures)}) or empty. See --success and --failure.",
+    )
+    lines: dict[str, int] = {}
+    for row, line in (pair for batch in table.batches() for pair in zip(*batch, strict=True)):
+        try:
+            if not (cells := table.cells(row, ragged=True)):
+                continue
+            name, arm, outcome = cells[0], arms[cells[1]], outcomes[cells[2]]
+            if not name:
+                raise InputError("the subject's id is missing.")
+            if (first := lines.setdefault(canonical(name), line)) != line:
+                raise InputError(f"the subject {name!r} is listed twice, first on line {first}.")
+            if arm is None and outcome is not None:
+                raise InputError(f"the subject {name!r} has an outcome but no arm.")
+            if len(lines) > 5 * MAX_HORIZON:
+                raise InputError(f"a log may list {5 * MAX_HORIZON:,} subjects at most.")
+        except InputError as error:
+            raise line_error(line, error) from None
+        if arm is not None:
+            yield Subject(name, arm, None if outcome is None else bool(outcome), line)
+
+
+def read_log(path: PathLike, form: LogFormat | None = None) -> Log:
+    """Read a CSV file, or stdin for "-"."""
+    form = form or LogFormat()
+    try:
+        with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
+            return Log(list(_subjects(Table(file.fileno(), form.columns), form)))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error

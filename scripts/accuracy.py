@@ -1,0 +1,66 @@
+#!/usr/bin/env python
+"""How far the band's cut, and --precision 32, move the advantage beside the decision boundary.
+
+Usage: scripts/accuracy.py cut|float32 T [T ...]
+
+`cut` compares with a solve that drops nothing, which needs 4 T^3 / 3 bytes. Every row of each
+pass's last layer is compared, in the two cells between which the action changes.
+"""
+
+import sys
+from collections import deque
+
+import numba
+import numpy as np
+
+from binarybandit_cli.model import Problem
+from binarybandit_cli.solver.band import mean_of_d, window_of
+from binarybandit_cli.solver.estimate import Costs
+from binarybandit_cli.solver.plan import Plan
+from binarybandit_cli.solver.recursion import Recursion
+from binarybandit_cli.workers import Workers, unwatched
+
+
+@numba.njit
+def advantage(model, band, nD, sD, sC):
+    origin, lo, hi = window_of(band, nD, sD)
+    excess = band.cells[8 * origin + sC] if lo <= sC // 8 < hi else 0.0
+    return model.alpha[sC] * model.inverse[band.t - nD] - mean_of_d(model, nD, sD) + excess
+
+
+@numba.njit
+def largest_error(model, exact, rough):
+    worst = 0.0
+    for nD in range(exact.t // 2 + 1):
+        for sD in range(nD + 1):
+            low, high = 0, exact.t - nD
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (
+                    (middle, high) if advantage(model, exact, nD, sD, middle) < 0 else (low, middle)
+                )
+            for sC in low, high:
+                error = advantage(model, exact, nD, sD, sC) - advantage(model, rough, nD, sD, sC)
+                worst = max(worst, abs(error))
+    return worst
+
+
+def compare(kind, horizon, workers):
+    plans = Plan(Problem(horizon)), Plan(Problem(horizon), precision=64 if kind == "cut" else 32)
+    exact, rough = (Recursion(Costs(plan), workers, unwatched) for plan in plans)
+    if kind == "cut":
+        exact.models = [model._replace(cut=0.0) for model in exact.models]
+    worst = 0.0
+    exact.begin()
+    rough.begin()
+    while exact.top >= 0:
+        worst = max(worst, largest_error(exact.models[0], exact.bands[0], rough.bands[0]))
+        for recursion in exact, rough:
+            deque(recursion.advance(None), maxlen=0)
+    moved = abs(rough.solution().value / exact.solution().value - 1)
+    print(f"{kind}, T = {horizon}: advantage {worst:.1e}, value {moved:.1e} relative", flush=True)
+
+
+with Workers() as pool:
+    for argument in sys.argv[2:]:
+        compare(sys.argv[1], int(argument), pool)
