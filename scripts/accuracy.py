@@ -11,7 +11,6 @@ import sys
 from collections import deque
 
 import numba
-import numpy as np
 
 from binarybandit_cli.model import Problem
 from binarybandit_cli.solver.band import mean_of_d, window_of

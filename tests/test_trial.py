@@ -42,9 +42,7 @@ def test_reference_answers(arguments, expected):
     assert_matches(record(arguments), expected)
 
 
-@pytest.mark.parametrize(
-    "way", [*sorted(set(SAVED) - {"savetxt", "blanks, then tabs"}), "title"], ids=str
-)
+@pytest.mark.parametrize("way", [*sorted(set(SAVED) - {"blanks, then tabs"}), "title"], ids=str)
 def test_logs_as_people_save_them(design60, way):
     text = SAVED.get(way, lambda text: "Trial 7, 2026\n" + text)(LOG)
     fields = record("allocate", design60, "--subject 0025 --key-file trial.key", stdin=text)

@@ -1,8 +1,8 @@
 """Read a subject log: a row for each subject, with an arm and perhaps an outcome."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..files import PathLike
 from ..model import MAX_HORIZON, State
+from ..statelist import parse_count
 from ..tables import Table, line_error
 
 SUCCESSES, FAILURES = ("1", "yes", "true"), ("0", "no", "false")
@@ -24,7 +25,9 @@ def canonical(text: str) -> str:
 
 def _code(text: str) -> str:
     """A label, where 1.0 is 1, as spreadsheets make it."""
-    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", canonical(text))
+    with suppress(InputError):
+        return str(parse_count("", text))
+    return canonical(text)
 
 
 @dataclass(frozen=True)
