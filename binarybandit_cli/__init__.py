@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from .store.design import Design as Design
     from .store.design import ThreeArmDesign as ThreeArmDesign
     from .store.design import open_design as open_design
+    from .sweeping import Study as Study
+    from .sweeping import sweep as sweep
     from .trial.allocation import Allocation as Allocation
     from .trial.allocation import allocate as allocate
     from .trial.analysis import Analysis as Analysis
@@ -48,6 +50,7 @@ _MODULES = {
     "trial.allocation": ["Allocation", "allocate"],
     "trial.analysis": ["Analysis", "analyze"],
     "trial.log": ["LogFormat"],
+    "sweeping": ["Study", "sweep"],
     "solving": ["estimate", "solve"],
     "store.design": ["Design", "ThreeArmDesign", "open_design"],
 }

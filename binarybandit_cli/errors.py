@@ -9,5 +9,9 @@ class InputError(BanditError, ValueError):
     """What was asked for is not valid."""
 
 
+class BusyError(BanditError):
+    """Another run is writing the same file."""
+
+
 class DamagedFileError(BanditError):
     """A design file cannot be trusted."""

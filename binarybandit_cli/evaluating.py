@@ -60,13 +60,12 @@ def evaluate(
         drift: Both rates rise by this much, evenly, from the first subject to the last.
         tests: Add the rejection rates of three tests at the level `alpha`.
     """
-    level = real("alpha", alpha, 1e-9, 0.999)
-    cases = Cases(points_of(theta, grid, null, drift), drift, level if tests else None)
+    cases = cases_of(theta, grid, null, drift, tests, alpha)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
         sources = _sources(design, horizon, prior_c, prior_d, stack)
         for source in sources:
-            require_room(source, cases.first_nature(source))
+            cases.require_room(source)
         results: list[Evaluation] = []
         stages = shares_of(progress, [source.problem.horizon**3.5 for source in sources])
         for source, stage in zip(sources, stages, strict=True):
@@ -86,7 +85,7 @@ def final_laws(
     threads: int | None = None,
 ) -> Iterator[Law]:
     """The law of the final state for each row that `evaluate` would give, one at a time."""
-    cases = Cases(points_of(theta, None, None, drift), drift, None)
+    cases = cases_of(theta, drift=drift)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
         for source in _sources(design, horizon, prior_c, prior_d, stack):
@@ -103,6 +102,18 @@ def _sources(
     if not (designs := listed(design)):
         raise InputError("There is no design to evaluate. Give a design file, or --design NAME.")
     return gather_sources(designs, listed(horizon), (prior_c, prior_d), stack)
+
+
+def cases_of(
+    theta: Any = None,
+    grid: float | None = None,
+    null: float | None = None,
+    drift: float = 0.0,
+    tests: bool = False,
+    alpha: float = 0.05,
+) -> "Cases":
+    level = real("alpha", alpha, 1e-9, 0.999)
+    return Cases(points_of(theta, grid, null, drift), float(drift), level if tests else None)
 
 
 def points_of(theta: Any, grid: float | None, null: float | None, drift: float) -> list[Points]:
@@ -152,6 +163,9 @@ class Cases:
     @property
     def needs_uniform(self) -> bool:
         return self.reweights or self.alpha is not None
+
+    def require_room(self, source: Source) -> None:
+        require_room(source, self.first_nature(source))
 
     def first_nature(self, source: Source) -> Nature:
         """That of the first pass, which needs the most memory."""

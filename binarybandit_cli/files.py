@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import BanditError, InputError
+from .errors import BanditError, BusyError, InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -55,7 +55,7 @@ def _claim(draft: Path, path: PathLike) -> BinaryIO:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
-            raise BanditError(
+            raise BusyError(
                 f"Another run is writing {path}. Wait for it, or choose another name."
             ) from None
         with suppress(FileNotFoundError):  # its last holder may have just renamed it

@@ -5,11 +5,15 @@ import os
 import resource
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import psutil
 
 from .errors import BanditError
+
+_cap: ContextVar[int | None] = ContextVar("cap", default=None)
 
 
 def size_text(size: float) -> str:
@@ -48,6 +52,8 @@ def available_cpus(root: Path = Path("/")) -> int:
 def available_memory(root: Path = Path("/")) -> int:
     """The bytes that this process can still take."""
     room = [psutil.virtual_memory().available]
+    if cap := _cap.get():
+        room.append(cap - psutil.Process().memory_info().rss)
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     if address_space != resource.RLIM_INFINITY:
         room.append(address_space - psutil.Process().memory_info().vms)
@@ -58,6 +64,16 @@ def available_memory(root: Path = Path("/")) -> int:
             usage = dict(zip(words[::2], words[1::2], strict=True))
             room.append(int(limit[0]) - int(usage.get("anon") or usage.get("total_rss") or 0))
     return max(min(room), 0)
+
+
+@contextmanager
+def memory_capped(size: int | None) -> Iterator[None]:
+    """Take this as the process's limit, as a cluster's worker must."""
+    token = _cap.set(size)
+    try:
+        yield
+    finally:
+        _cap.reset(token)
 
 
 def require_memory(job: str, size: float, remedy: str) -> None:

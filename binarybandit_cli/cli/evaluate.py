@@ -37,31 +37,10 @@ def list_designs(style: str) -> None:
 
 @click.command()
 @options.designs
-@click.option(
-    "--T",
-    "--horizon",
-    "horizon",
-    type=int,
-    multiple=True,
-    metavar="N",
-    help="Number of subjects. Repeats.",
-)
-@click.option(
-    "--theta",
-    type=float,
-    nargs=2,
-    multiple=True,
-    metavar="C D",
-    help="True success rates. Repeats.  [default: average over the priors]",
-)
-@click.option("--null", type=float, metavar="STEP", help="Equal rates from 0 to 1.")
-@click.option("--grid", type=float, metavar="STEP", help="Every pair of rates from 0 to 1.")
+@options.horizons
+@options.cases
 @click.option(
     "--drift", type=float, default=0.0, metavar="X", help="Both rates rise by X over the trial."
-)
-@click.option("--tests", is_flag=True, help="Add the rejection rates of three tests.")
-@click.option(
-    "--alpha", type=float, default=0.05, metavar="A", help="Their level.  [default: 0.05]"
 )
 @options.priors(None)
 @click.option("--list", "listing", is_flag=True, help="Describe the named designs.")

@@ -22,6 +22,7 @@ COMMANDS = (
     "index",
     "allocate",
     "analyze",
+    "sweep",
     "bench",
 )
 

@@ -17,7 +17,7 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-def _configure(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
+def configure(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
     if path is not None and not ctx.resilient_parsing:
         from .config import apply_config
 
@@ -35,19 +35,18 @@ config = file_option(
     help="Read settings from this command's table in a TOML file. Flags win.",
     is_eager=True,
     expose_value=False,
-    callback=_configure,
+    callback=configure,
 )
 
-common = together(
-    click.option(
-        "--format",
-        "style",
-        type=click.Choice(["table", "json", "csv"], case_sensitive=False),
-        default="table",
-        help="How to print results; json is one object a line.  [default: table]",
-    ),
-    config,
+style = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "json", "csv"], case_sensitive=False),
+    default="table",
+    help="How to print results; json is one object a line.  [default: table]",
 )
+
+common = together(style, config)
 
 progress = click.option(
     "--progress/--no-progress", default=None, help="Show a progress bar.  [default: on a terminal]"
@@ -60,7 +59,7 @@ threads = click.option(
 computing = together(threads, progress)
 
 
-def priors(default: tuple[float, float] | None) -> Decorator:
+def priors(default: tuple[float, float] | None, multiple: bool = False) -> Decorator:
     return together(
         *(
             click.option(
@@ -68,6 +67,7 @@ def priors(default: tuple[float, float] | None) -> Decorator:
                 type=float,
                 nargs=2,
                 default=default,
+                multiple=multiple,
                 metavar="A B",
                 help=f"Beta prior of arm {arm}.  [default: 1 1]",
             )
@@ -93,6 +93,33 @@ designs = together(
         multiple=True,
         metavar="NAME",
         help="A named design, or FILE.py:NAME for your own rule. Repeats.",
+    ),
+)
+
+horizons = click.option(
+    "--T",
+    "--horizon",
+    "horizon",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Number of subjects. Repeats.",
+)
+
+cases = together(
+    click.option(
+        "--theta",
+        type=float,
+        nargs=2,
+        multiple=True,
+        metavar="C D",
+        help="True success rates. Repeats.  [default: average over the priors]",
+    ),
+    click.option("--null", type=float, metavar="STEP", help="Equal rates from 0 to 1."),
+    click.option("--grid", type=float, metavar="STEP", help="Every pair of rates from 0 to 1."),
+    click.option("--tests", is_flag=True, help="Add the rejection rates of three tests."),
+    click.option(
+        "--alpha", type=float, default=0.05, metavar="A", help="Their level.  [default: 0.05]"
     ),
 )
 

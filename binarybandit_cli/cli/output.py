@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TextIO
 
 from ..machine import size_text
 
@@ -14,7 +14,7 @@ Record = Mapping[str, Any]
 
 def emit(records: Sequence[Record], style: str) -> None:
     if style != "table":
-        _write_lines(iter(records), style)
+        write_lines(iter(records), style, sys.stdout)
     elif len(records) == 1:
         print_table([[name, readable(name, x, 13)] for name, x in records[0].items()], left=2)
     else:
@@ -23,24 +23,24 @@ def emit(records: Sequence[Record], style: str) -> None:
 
 def stream(records: Iterable[Any], style: str) -> None:
     """Print any number of records or named tuples as they come. A table has fixed columns."""
-    _write_lines((x if isinstance(x, Mapping) else x._asdict() for x in records), style)
+    write_lines((x if isinstance(x, Mapping) else x._asdict() for x in records), style, sys.stdout)
 
 
-def _write_lines(records: Iterator[Record], style: str) -> None:
+def write_lines(records: Iterator[Record], style: str, out: TextIO) -> None:
     first = next(records)
     records = chain([first], records)
     if style == "json":
-        sys.stdout.writelines(json.dumps(record, allow_nan=False) + "\n" for record in records)
+        out.writelines(json.dumps(record, allow_nan=False) + "\n" for record in records)
     elif style == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer = csv.writer(out, lineterminator="\n")
         writer.writerow(first)
         writer.writerows(map(_csv_cell, record.values()) for record in records)
     else:
         rows = chain(
             [list(first)], ([readable(*x, 7) for x in record.items()] for record in records)
         )
-        sys.stdout.writelines(" ".join(f"{cell:>10}" for cell in row) + "\n" for row in rows)
-    sys.stdout.flush()
+        out.writelines(" ".join(f"{cell:>10}" for cell in row) + "\n" for row in rows)
+    out.flush()
 
 
 def _csv_cell(value: Any) -> Any:

@@ -45,8 +45,9 @@ def scores_to_chances(batch: Batch, weights: bool, epsilon: float, clip: float) 
             )
             store(scores, j, weight)
             total = total + weight
+        scale = 1 / total
         for j in range(column, end, across):
-            store(scores, j, tempered(load(scores, j) / total, batch.arms, epsilon, clip))
+            store(scores, j, tempered(scale * load(scores, j), batch.arms, epsilon, clip))
 
 
 @step
@@ -67,7 +68,8 @@ def next_chance(rule: Rule, batch: Batch, noise: Noise, horizon: int) -> float:
     t = int(c.s + c.f + d.s + d.f)
     trial = Trial(t, int(c.n + d.n), log(t + 1), horizon, 2, rule.settings, batch.work)
     find_chances(rule, batch, noise, trial, min(c.n, d.n) < rule.burn_in)
-    return float(batch.scores[0]) if batch.scores[0] > 1e-200 else 0.0  # weights have a floor
+    chance = batch.scores[0] / (batch.scores[0] + batch.scores[batch.lanes])  # so that 1 is exact
+    return float(chance) if chance > 1e-200 else 0.0  # weights have a floor
 
 
 @step

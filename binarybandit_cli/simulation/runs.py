@@ -15,7 +15,7 @@ from ..workers import Progress, Workers, unwatched
 from .players import Player, solved
 from .rounds import Tally, World, play
 from .sampling import buffer_for, refill
-from .scores import GIVEN, REMEMBERED, SAMPLED, Batch, Noise
+from .scores import GIVEN, REMEMBERED, SAMPLED, SCORED, Batch, Noise
 
 MARKS = 100
 
@@ -59,7 +59,7 @@ class Game:
     def stretch(self) -> int:
         """The rounds that one filling of the noise lasts."""
         arms, kind = len(self.priors), self.player.rule.kind
-        rounds = 8 if kind == REMEMBERED else 128 if kind == GIVEN else 1 + 10_000 // arms
+        rounds = {REMEMBERED: 8, GIVEN: 128}.get(kind, 10_000 // arms)
         return min(rounds, self.world.horizon)
 
     @contextmanager
@@ -118,7 +118,8 @@ class Game:
 
     def moments(self, runs: int, workers: Workers, progress: Progress) -> Moments:
         """The batches depend only on the job, so any number of threads gives the same sums."""
-        size = 4096 if self.player.choose else LANES if runs <= 256 else 32
+        widest = 16 if self.player.rule.kind == SCORED and len(self.priors) < 50 else 4
+        size = 4096 if self.player.choose else LANES * min(1 + runs // 256, widest)
         starts = range(0, runs, size)
 
         def measure(start: int) -> Moments:

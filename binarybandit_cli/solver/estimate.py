@@ -24,7 +24,7 @@ SAMPLES = 24
 # Seconds on one core of the machine in docs/benchmarks.md.
 START_UP, PER_ROW, PER_CELL = 0.6, 26e-9, 0.18e-9
 PER_REWARD = 30e-9
-PER_STATE, PER_STORED, THREE_ARM_BYTES = 1.5e-9, 2e-9, 3e-3
+PER_STATE, PER_STORED, THREE_ARM_BYTES = 2.4e-9, 1.3e-9, 5e-3
 
 FIRST_CHECKPOINT = 60.0  # seconds
 MARGIN = 2.0  # by which a variant may beat the model
