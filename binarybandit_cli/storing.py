@@ -2,11 +2,12 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -64,19 +65,19 @@ def store(
         precision = getattr(plan, "precision", 64)
         checkpoint = Checkpoint(out, fingerprint(recursion.problem, precision))
         require_space(estimate, checkpoint, out)
-        writer: Writer
-        if isinstance(recursion, Recursion):
-            writer, pack = (
-                StripWriter(draft, plan.horizon, recursion.plan.halves),
-                cast(Any, encode),
-            )
-        else:
-            writer, pack = BlockWriter(draft, recursion.problem), encode_masks
+        writer, pack = _writer_for(recursion, draft)
         with writer:
             solution = write_design(recursion, pack, writer, checkpoint, every)
             writer.finish(Header(recursion.problem, precision, solution))
     checkpoint.clear()
     return solution
+
+
+def _writer_for(recursion: AnyRecursion, draft: BinaryIO) -> tuple[Writer, Callable[[Any], Any]]:
+    """A writer, and what packs actions for it."""
+    if isinstance(recursion, Recursion):
+        return StripWriter(draft, recursion.plan.horizon, recursion.plan.halves), encode
+    return BlockWriter(draft, recursion.problem), encode_masks
 
 
 def require_space(estimate: Estimate, checkpoint: Checkpoint, out: PathLike) -> None:

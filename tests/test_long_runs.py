@@ -79,6 +79,15 @@ def test_a_damaged_checkpoint_is_never_used(seed):
     assert Path("design.h5").read_bytes() == whole
 
 
+def test_a_damaged_three_arm_checkpoint_leaves_no_trace():
+    solve_watched(horizon=20, arms=3)
+    whole = Path("design.h5").read_bytes()
+    solve_watched(0.8, horizon=20, arms=3)
+    CHECKPOINT.write_bytes(b"\1" + CHECKPOINT.read_bytes()[1:])
+    solve_watched(horizon=20, arms=3)
+    assert Path("design.h5").read_bytes() == whole
+
+
 def test_a_checkpoint_with_a_damaged_directory_is_never_used():
     unbroken = solve_watched(horizon=100)
     solve_watched(0.8, horizon=100)

@@ -1,7 +1,7 @@
 """Tell a person at a terminal how long work will take."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -26,14 +26,13 @@ def working(label: str, show: bool | None, compiles: bool = True) -> Iterator[Pr
                 bar.update(done - bar.n)
 
             if compiles:
-                _announce_compiling(
-                    lambda text: tqdm.write(text, sys.stderr) if show else print(text)
-                )
+                _announce_compiling()
             yield report
 
 
-def _announce_compiling(say: Callable[[str], None]) -> None:
+def _announce_compiling() -> None:
     from numba.core import event
+    from tqdm import tqdm
 
     class Announcer(event.Listener):
         said = False
@@ -41,7 +40,7 @@ def _announce_compiling(say: Callable[[str], None]) -> None:
         def on_start(self, details: Any) -> None:
             if not self.said:
                 self.said = True
-                say("Compiling for this machine. It takes a few seconds, the first time only.")
+                tqdm.write("Compiling for this machine, which is needed only once.", sys.stderr)
 
         def on_end(self, details: Any) -> None:
             pass

@@ -24,7 +24,7 @@ SAMPLES = 24
 # Seconds on one core of the machine in docs/benchmarks.md.
 START_UP, PER_ROW, PER_CELL = 0.6, 26e-9, 0.18e-9
 PER_REWARD = 30e-9
-PER_STATE, PER_STORED, THREE_ARM_BYTES = 2.4e-9, 1.3e-9, 5e-3
+PER_STATE, PER_STORED = 2.4e-9, 1.3e-9  # with three arms
 
 FIRST_CHECKPOINT = 60.0  # seconds
 MARGIN = 2.0  # by which a variant may beat the model
@@ -51,7 +51,7 @@ def three_arm_estimate(
         8 * int(layer_of(horizon, problem.symmetric).starts[-1]),
     )
     seconds = START_UP + states * (PER_STATE / threads + PER_STORED * stored)
-    design = int(4e3 + THREE_ARM_BYTES * share * horizon**5) if stored else 0
+    design = int(4e3 + 0.15 * share * horizon**4 + 0.0145 * states) if stored else 0
     return Estimate(
         seconds, int(200e6) + 2 * layer, design, _checkpoints(seconds, layer, design, every)
     )

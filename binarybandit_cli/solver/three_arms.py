@@ -123,7 +123,8 @@ class ThreeArmRecursion:
         self.values = aligned_zeros(size), aligned_zeros(size)  # the later layer, and the new one
 
     def begin(self) -> None:
-        """The last layer's values are zeros already."""
+        """Start from zeros, whatever a damaged checkpoint may have put in their place."""
+        self.values = aligned_zeros(len(self.values[0])), self.values[1]
 
     def advance(self, pack: Callable[[Any], Packed] | None) -> Iterator[Packed | None]:
         blocks = self._blocks()
