@@ -13,9 +13,7 @@ Record = Mapping[str, Any]
 
 
 def emit(records: Sequence[Record], style: str) -> None:
-    if style != "table":
-        write_lines(iter(records), style, sys.stdout)
-    elif len(records) == 1:
+    if style == "table" and len(records) == 1:
         print_table([[name, readable(name, x, 13)] for name, x in records[0].items()], left=2)
     else:
         stream(records, style)

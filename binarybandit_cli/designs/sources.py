@@ -126,11 +126,18 @@ class Source:
         if not self.named or self.named.name != "optimal":
             yield self
             return
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "optimal.h5")
-            solve(**vars(self.problem), out=path, threads=threads)
-            with open_design(path) as design:
-                yield replace(self, stored=of_two_arms(design, "evaluate"))
+        with temporary_design(**vars(self.problem), threads=threads) as design:
+            yield replace(self, stored=of_two_arms(design, "evaluate"))
+
+
+@contextmanager
+def temporary_design(horizon: int, **settings: Any) -> Iterator[DesignFile]:
+    """Solve into a file that lasts as long as the block."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "optimal.h5")
+        solve(horizon, **settings, out=path)
+        with open_design(path) as design:
+            yield design
 
 
 def rule_chances(

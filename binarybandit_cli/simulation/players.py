@@ -1,11 +1,9 @@
 """Turn a design into what the simulator plays, for a number of arms."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +11,11 @@ import numpy as np
 from ..designs.catalogue import CATALOGUE, Cost, Named, parse_design
 from ..designs.dispatch import code_of
 from ..designs.indices import lookahead
-from ..designs.sources import rule_chances, users_rule
+from ..designs.sources import rule_chances, temporary_design, users_rule
 from ..designs.thompson import log_tables, require_modest
 from ..errors import InputError
 from ..model import MAX_HORIZON, Prior
-from ..solving import solve
-from ..store.design import Design, open_design
+from ..store.design import Design
 from ..store.reader import DesignFile
 from ..vector import Floats, Ints
 from .bounds import best_exploration
@@ -151,10 +148,7 @@ def solved(player: Player, horizon: int, priors: list[Prior], threads: int) -> I
     if not player.named or player.named.name != "optimal":
         yield player
         return
-    two = {"prior_c": priors[0], "prior_d": priors[1]}
-    arms: dict[str, Any] = two if len(priors) == 2 else {"arms": 3, "prior_arm": priors}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "optimal.h5")
-        solve(horizon, **arms, **player.named.variant, out=path, threads=threads)
-        with open_design(path) as design:
-            yield player._replace(choose=partial(_from_file, design))
+    with temporary_design(
+        horizon, arms=len(priors), prior_arm=priors, threads=threads, **player.named.variant
+    ) as design:
+        yield player._replace(choose=partial(_from_file, design))
