@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -26,24 +27,31 @@ def _on_worker(attempt: Attempt, task: Any) -> str | None:
         return attempt(task, min(worker.state.nthreads, available_cpus()))
 
 
+def _fault(future: Any) -> str | None:
+    try:
+        return future.result()  # type: ignore[no-any-return]
+    except CancelledError:
+        raise
+    except Exception as error:  # such as a task that has killed several workers
+        return f"{type(error).__name__}: {error}"
+
+
 def _run(client: Any, attempt: Attempt, tasks: Sequence[Any]) -> Iterator[tuple[Any, str | None]]:
     """The largest tasks go first, and only as many at once as there are workers just then."""
     waiting = deque(sorted(tasks, key=lambda task: -task.problem.horizon))
     running: dict[Any, Any] = {}
-    while waiting or running:
-        if client.status != "running":
-            raise BanditError("The scheduler has gone. Run the study again to finish it.")
-        while waiting and len(running) < max(len(client.nthreads()), 1):
-            task = waiting.popleft()
-            running[client.submit(partial(_on_worker, attempt, task), pure=False)] = task
-        with suppress(TimeoutError):
-            distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED")
-        for future in [future for future in running if future.done()]:
-            try:
-                fault = future.result()
-            except Exception as error:  # such as a task that has killed several workers
-                fault = f"{type(error).__name__}: {error}"
-            yield running.pop(future), fault
+    with suppress(CancelledError, OSError):
+        while (waiting or running) and client.status == "running":
+            while waiting and len(running) < max(len(client.nthreads()), 1):
+                task = waiting.popleft()
+                running[client.submit(partial(_on_worker, attempt, task), pure=False)] = task
+            with suppress(TimeoutError):
+                distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED")
+            for future in [future for future in running if future.done()]:
+                yield running[future], _fault(future)
+                del running[future]
+    if waiting or running:
+        raise BanditError("The scheduler has gone. Run the study again to finish it.")
 
 
 @contextmanager

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import Floats
 from .beta import expected_maximum
-from .designs.sources import DesignLike, Source, gather_sources
+from .designs.sources import Source, sources_of
+from .designs.specs import DesignLike, specs_of
 from .errors import InputError
 from .evaluation.forward import Nature
 from .evaluation.hypothesis import Thresholds, thresholds_for
-from .evaluation.law import ForwardPass, Law, at_theta, for_reweighting, over_priors, require_room
+from .evaluation.law import Law
 from .evaluation.measures import Evaluation, Points, measure
+from .evaluation.passes import ForwardPass, at_theta, for_reweighting, over_priors, require_room
 from .model import items, listed, real
-from .vector import Floats
 from .workers import Progress, Workers, between, shares_of, unwatched
 
 Pair = tuple[float, float]
@@ -63,7 +65,7 @@ def evaluate(
     cases = cases_of(theta, grid, null, drift, tests, alpha)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        sources = _sources(design, horizon, prior_c, prior_d, stack)
+        sources = sources_of(specs_of(design, stack), horizon, prior_c, prior_d)
         for source in sources:
             cases.require_room(source)
         results: list[Evaluation] = []
@@ -88,20 +90,12 @@ def final_laws(
     cases = cases_of(theta, drift=drift)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        for source in _sources(design, horizon, prior_c, prior_d, stack):
+        for source in sources_of(specs_of(design, stack), horizon, prior_c, prior_d):
+            cases.require_room(source)
             natures = [at_theta(source.problem.horizon, pair, drift) for pair in cases.thetas]
             with source.solved(workers.threads) as ready:
                 for nature in natures or [cases.first_nature(source)]:
-                    require_room(ready, nature)
                     yield ForwardPass(ready, nature, workers).run(unwatched)
-
-
-def _sources(
-    design: Any, horizon: Any, prior_c: Any, prior_d: Any, stack: ExitStack
-) -> list[Source]:
-    if not (designs := listed(design)):
-        raise InputError("There is no design to evaluate. Give a design file, or --design NAME.")
-    return gather_sources(designs, listed(horizon), (prior_c, prior_d), stack)
 
 
 def cases_of(
@@ -164,7 +158,12 @@ class Cases:
     def needs_uniform(self) -> bool:
         return self.reweights or self.alpha is not None
 
+    def require_horizon(self, horizon: int) -> None:
+        if self.drift and horizon == 1:
+            raise InputError("A drift needs at least two subjects.")
+
     def require_room(self, source: Source) -> None:
+        self.require_horizon(source.problem.horizon)
         require_room(source, self.first_nature(source))
 
     def first_nature(self, source: Source) -> Nature:
@@ -238,7 +237,7 @@ class Cases:
     ) -> Iterator[Evaluation]:
         fields["theta_c"], fields["theta_d"] = points.pairs()
         columns = [np.where(np.isnan(x), None, x).tolist() for x in fields.values()]  # type: ignore[call-overload]
-        for label, *values in zip(repeat(source.label), *columns):
+        for label, *values in zip(repeat(source.spec.label), *columns):
             named = dict(zip(fields, values, strict=True))
             yield Evaluation(
                 label, source.problem.horizon, drift=self.drift, alpha=self.alpha, **named

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Ints
 from .errors import InputError
 from .jit import kernel
 from .model import whole
@@ -55,7 +56,7 @@ def export_policy(
     design: Design, threads: int | None = None, progress: Progress = unwatched
 ) -> Iterator[bytes]:
     """The design as BinaryBandit.jl's policy vector, in parts."""
-    horizon, carry = of_two_arms(design, "export").problem.horizon, np.uint8(0)
+    horizon, carry = of_two_arms(design).problem.horizon, np.uint8(0)
     with Workers(threads) as workers:
         for layers in expanded(design, tops_of(horizon), workers):
             for t in range(layers.top, max(layers.top - DEPTH, -1), -1):
@@ -69,7 +70,7 @@ def export_policy(
 
 
 def layer_range(design: Design, layers: tuple[int, int] | None) -> range:
-    last = of_two_arms(design, "export").problem.horizon - 1
+    last = of_two_arms(design).problem.horizon - 1
     first, last = (whole("A layer", t, 0, last) for t in layers or (0, last))
     if first > last:
         raise InputError(f"The first layer, {first}, comes after the last, {last}. Swap them.")
@@ -94,7 +95,7 @@ def export_csv(
             progress((done := done + len(states)) / total)
 
 
-def _states_of(t: int) -> Iterator[NDArray[np.int64]]:
+def _states_of(t: int) -> Iterator[Ints]:
     """A layer's states, by sC, then fC, then sD, in batches of a bounded size."""
     sC, nC = np.triu_indices(t + 1)
     parts = 1 + comb(t + 3, 3) // 2**17

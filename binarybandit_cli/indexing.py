@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .arrays import Floats
 from .designs import rules
 from .designs.indices import MAX_DISCOUNT, lookahead, new_work
 from .errors import InputError
 from .jit import kernel, step
 from .model import checked_prior, real, whole
-from .vector import Floats
 from .workers import Progress, Workers, unwatched
 
 MAX_REMAINING = 100_000

@@ -69,6 +69,8 @@ def kernel(function: F) -> F:
     finally:
         config.CACHE_DIR = usual
     dispatcher.compile = partial(_in_turn, dispatcher.compile)
+    if _cache_folder():  # Numba's own loader first sets up the compiler, which takes 0.15 s
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return cast(F, dispatcher)
 
 

@@ -3,21 +3,21 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arrays import Floats
 from .designs.catalogue import MAX_ROUNDS
-from .designs.sources import DesignLike, names_a_file
+from .designs.specs import DesignLike, Spec, horizons_for, priors_for, specs_of
 from .errors import InputError
 from .model import Prior, arm_priors, listed, real, whole
 from .simulation.bounds import regret_bound
-from .simulation.players import player_for
+from .simulation.players import player_for, require_arms, tuned
 from .simulation.runs import Game, world_of
-from .store.design import open_design
-from .store.reader import DesignFile
-from .vector import Floats
 from .workers import Progress, Workers, shares_of, unwatched
 
 MAX_ARMS, MAX_RUNS, MAX_DELAY = 1000, 10**8, 10**6
@@ -83,8 +83,9 @@ def simulate(
     runs = whole("The number of runs", runs, 1, MAX_RUNS)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        games = _games(design, horizon, means, seed, delay, prior_arm, stack)
-        stages = shares_of(progress, [game.world.horizon * len(game.priors) for game in games])
+        games = _games(specs_of(design, stack), horizon, means, seed, delay, prior_arm)
+        games = _solved(games, threads, stack)
+        stages = shares_of(progress, [game.world.horizon * game.arms for game in games])
         return [
             _summary(game, runs, delay, workers, stage)
             for game, stage in zip(games, stages, strict=True)
@@ -103,10 +104,10 @@ def trace(
 ) -> Iterator[Round]:
     """The first run that `simulate` would play with these arguments, round by round."""
     with ExitStack() as stack:
-        game, *others = _games(design, horizon, means, seed, delay, prior_arm, stack)
+        game, *others = _games(specs_of(design, stack), horizon, means, seed, delay, prior_arm)
         if others:
             raise InputError("A trace follows one run. Give one design and one set of means.")
-        game = stack.enter_context(game.solved(stack.enter_context(Workers(threads))))
+        (game,) = _solved([game], threads, stack)
         gaps, regret = (game.world.means.max() - game.world.means).tolist(), 0.0
         for rounds, _, tally in game.stretches(range(1), kept=game.stretch):
             for t, code in zip(
@@ -122,58 +123,45 @@ def _checked_means(means: Any) -> tuple[float, ...]:
     return tuple(real("Each mean", mean, 0, 1) for mean in means)
 
 
+def _priors(specs: list[Spec], prior_arm: Any, arms: int) -> tuple[Prior, ...]:
+    for spec in specs:
+        if spec.stored:
+            require_arms(spec.label, (len(spec.stored.problem.priors),), arms)
+    return priors_for(specs, arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms)
+
+
 def _games(
-    design: Any,
-    horizon: int | None,
-    means: Any,
-    seed: int | None,
-    delay: int,
-    prior_arm: Any,
-    stack: ExitStack,
+    specs: list[Spec], horizon: int | None, means: Any, seed: int | None, delay: int, prior_arm: Any
 ) -> list[Game]:
     """Every design on every set of arms, all checked before any is played."""
-    designs = [
-        stack.enter_context(open_design(x)) if names_a_file(x) else x for x in listed(design)
-    ]
-    sets = list(map(_checked_means, listed(means, 1)))
-    if not designs or not sets:
-        raise InputError("Give --means, and a design file or --design NAME.")
-    stored = [x.problem for x in designs if isinstance(x, DesignFile)]
-    horizons = {problem.horizon for problem in stored} | ({horizon} - {None})
-    if len(horizons) != 1:
-        cause = "A stored design has its own horizon, and all must agree."
-        raise InputError(
-            cause if horizons else "A design that is not stored needs a horizon. Give --T."
-        )
-    rounds = whole("The horizon T", horizons.pop(), 1, MAX_ROUNDS)
+    if not (sets := list(map(_checked_means, listed(means, 1)))):
+        raise InputError("Give the arms' true success rates with --means.")
+    own = {spec.stored.problem.horizon for spec in specs if spec.stored}
+    rounds, *others = {*own, *horizons_for(specs, [] if horizon is None else [horizon])}
+    if others:
+        raise InputError("A stored design has its own horizon, and all must agree.")
+    rounds = whole("The horizon T", rounds, 1, MAX_ROUNDS)
     seed = secrets.randbits(48) if seed is None else whole("The seed", seed, 0, 2**64 - 1)
     delay = whole("The delay", delay, 0, MAX_DELAY)
-    games = []
-    for each in designs:
-        for rates in sets:
-            lent = stored and not listed(prior_arm) and len(stored[0].priors) == len(rates)
-            priors: list[Prior] = list(
-                stored[0].priors if lent else arm_priors(prior_arm, len(rates))
-            )
-            games.append(
-                Game(
-                    world_of(rounds, delay, rates),
-                    player_for(each, designs, rounds, rates, priors),
-                    priors,
-                    seed,
-                )
-            )
+    shared, games = cache(player_for), []  # a player remembers its dear scores
+    for spec, rates in product(specs, sets):
+        priors = _priors(specs, prior_arm, len(rates))
+        player = (player_for if spec.rule else shared)(tuned(spec, rounds, rates), rounds, priors)
+        games.append(Game(spec.label, world_of(rounds, delay, rates), player, seed))
     return games
 
 
+def _solved(games: list[Game], threads: int | None, stack: ExitStack) -> list[Game]:
+    ready = {x: x.solved(threads, stack) for x in dict.fromkeys(game.player for game in games)}
+    return [replace(game, player=ready[game.player]) for game in games]
+
+
 def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Progress) -> Simulation:
-    with game.solved(workers) as ready:
-        _, mean, squares = ready.moments(runs, workers, progress)
-    world, arms = game.world, len(game.priors)
-    sd, means = np.sqrt(squares / max(runs - 1, 1)), tuple(world.means.tolist())
-    curve = Curve(world.marks, mean[2 + arms :], sd[2 + arms :] / np.sqrt(runs))
+    mean, sd = game.measure(runs, workers, progress)
+    world, means = game.world, tuple(game.world.means.tolist())
+    curve = Curve(world.marks, mean.regret, sd.regret / np.sqrt(runs))
     return Simulation(
-        design=game.player.label,
+        design=game.label,
         horizon=world.horizon,
         means=means,
         delay=delay,
@@ -182,9 +170,9 @@ def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Prog
         regret_mean=float(curve.mean[-1]),
         regret_se=float(curve.se[-1]) if runs > 1 else None,
         regret_bound=None if delay else regret_bound(game.player.named, means, world.horizon),
-        successes_mean=float(mean[0]),
-        successes_sd=float(sd[0]) if runs > 1 else None,
-        prob_best_arm=float(mean[1]),
-        pulls=tuple(mean[2 : 2 + arms].tolist()),
+        successes_mean=mean.successes,
+        successes_sd=sd.successes if runs > 1 else None,
+        prob_best_arm=mean.found_best,
+        pulls=tuple(mean.pulls.tolist()),
         curve=curve,
     )

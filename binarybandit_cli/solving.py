@@ -23,7 +23,7 @@ from .model import (
 )
 from .solver.estimate import Costs, Estimate, three_arm_estimate
 from .solver.plan import Plan
-from .usercode import load_function, name_of
+from .usercode import given_function, load_function
 from .workers import Progress, Workers, thread_count, unwatched
 
 
@@ -140,11 +140,10 @@ def _plan(
 def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
     if finale is None:
         return None
-    if isinstance(finale, str):
-        return Finale(*load_function(finale))
-    if not callable(finale):
+    if not isinstance(finale, str) and not callable(finale):
         raise InputError(f"A finale is a function or 'FILE.py:NAME', not {finale!r}.")
-    return Finale(name_of(finale), finale)
+    function = load_function(finale) if isinstance(finale, str) else given_function(finale)
+    return Finale(function.name, function.call)
 
 
 def _online(plan: Plan | ThreeArmProblem, workers: Workers, progress: Progress) -> Solution:

@@ -1,14 +1,17 @@
 """Lists of states as text: counts in, and an answer a row out."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Ints
 from .errors import InputError
 from .model import Action, AnyProblem, Problem, arm_names
 from .tables import BATCH, Batch, Table, line_error
@@ -37,25 +40,18 @@ def parse_count(name: str, cell: str) -> int:
     raise InputError(f"{name} {fault}: {text[:40]!r}. Counts are whole numbers from 0 up.")
 
 
-class _Counts(dict[str, int]):
-    """Parses each spelling once."""
-
-    def __missing__(self, cell: str) -> int:
-        return self.setdefault(cell, parse_count("", cell))
+_known_count = cache(partial(parse_count, ""))  # each spelling is parsed once
 
 
-_KNOWN = _Counts()
-
-
-def _convert(cells: Iterable[Sequence[str]], problem: AnyProblem) -> NDArray[np.int64]:
-    flat = np.fromiter(map(_KNOWN.__getitem__, chain.from_iterable(cells)), np.int64)
+def _convert(cells: Iterable[Sequence[str]], problem: AnyProblem) -> Ints:
+    flat = np.fromiter(map(_known_count, chain.from_iterable(cells)), np.int64)
     states = flat.reshape(-1, len(problem.counts))
     if (states.sum(axis=1) >= problem.horizon).any():
         raise InputError
     return states
 
 
-def _parse(table: Table, batch: Batch, problem: AnyProblem) -> Iterator[NDArray[np.int64]]:
+def _parse(table: Table, batch: Batch, problem: AnyProblem) -> Iterator[Ints]:
     with suppress(InputError):
         yield _convert(table.select(batch.rows), problem)
         return
@@ -70,10 +66,10 @@ def _parse(table: Table, batch: Batch, problem: AnyProblem) -> Iterator[NDArray[
     yield np.array(good, np.int64).reshape(-1, len(problem.counts))
 
 
-def read_states(descriptor: int, problem: AnyProblem) -> Iterator[NDArray[np.int64]]:
+def read_states(descriptor: int, problem: AnyProblem) -> Iterator[Ints]:
     """Arrays of valid states, as they arrive. All that precede a bad line come before its error."""
     table = Table(descriptor, problem.counts, bare=True)
-    parts: list[NDArray[np.int64]] = []
+    parts: list[Ints] = []
     try:
         for batch in table.batches():
             for part in _parse(table, batch, problem):
@@ -102,7 +98,7 @@ def _ending(problem: AnyProblem, mask: int, style: str) -> str:
     """What a line holds after the counts."""
     fields = _fields(problem, mask)
     if style == "json":
-        return ", ".join(f'"{name}": {x!r}'.replace("'", '"') for name, x in fields.items()) + "}\n"
+        return json.dumps(fields).removeprefix("{") + "\n"
     if style == "csv":
         return ",".join(f'"{x}"' if "," in str(x) else str(x) for x in fields.values()) + "\n"
     if isinstance(problem, Problem) and problem.randomize < 1:
@@ -110,9 +106,7 @@ def _ending(problem: AnyProblem, mask: int, style: str) -> str:
     return f"{fields['arm']}\n"
 
 
-def answer_lines(
-    problem: AnyProblem, states: NDArray[np.int64], actions: NDArray[np.uint8], style: str
-) -> str:
+def answer_lines(problem: AnyProblem, states: Ints, actions: NDArray[np.uint8], style: str) -> str:
     endings = ["", *(_ending(problem, mask, style) for mask in range(1, 2 ** len(problem.priors)))]
     lines = map(endings.__getitem__, actions.tolist())
     if style == "table":

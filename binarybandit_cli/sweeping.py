@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import __version__
-from .designs.sources import Source, gather_sources, names_a_file
+from .designs.sources import Source, sources_of
+from .designs.specs import Spec, specs_of
 from .errors import BanditError, BusyError, InputError
 from .evaluating import Cases, Pair, cases_of
 from .files import PathLike, new_file
@@ -35,9 +36,6 @@ class Solve:
     problem: Problem
     path: Path
 
-    def __str__(self) -> str:
-        return f"solving {self.path.name}"
-
     def run(self, threads: int) -> None:
         solve(**vars(self.problem), out=self.path, threads=threads)
 
@@ -46,6 +44,7 @@ class Solve:
 class Evaluate:
     label: str
     design: str  # with any file's whole path
+    code: bytes | None  # of a user's rule, when the study was planned
     problem: Problem
     cases: Cases
     needs: Solve | None
@@ -65,12 +64,13 @@ class Evaluate:
             Workers(threads) as workers,
             ExitStack() as stack,
         ):
-            (source,) = gather_sources(
-                [self.design], [problem.horizon], (problem.prior_c, problem.prior_d), stack
-            )
+            (spec,) = specs_of(self.design, stack)
+            if spec.rule and spec.rule.source != self.code:
+                raise BanditError("Its file has changed since the study began. Run it again.")
+            (source,) = sources_of([spec], problem.horizon, *problem.priors)
             if self.needs:
                 design = stack.enter_context(open_design(self.needs.path))
-                source = replace(source, stored=of_two_arms(design, "a study"))
+                source = replace(source, stored=of_two_arms(design))
             self.cases.require_room(source)
             results = self.cases.evaluate(source, workers, unwatched)
             file.writelines(json.dumps(vars(result)).encode() + b"\n" for result in results)
@@ -82,7 +82,7 @@ class Evaluate:
         file = self.needs and f"designs/{self.needs.path.name}"
         with self.path.open() as lines:
             for line in lines:
-                yield case | priors | json.loads(line) | case | {"file": file}
+                yield case | priors | json.loads(line) | {"design": self.label, "file": file}
 
 
 Task = Solve | Evaluate
@@ -112,41 +112,37 @@ class Study(NamedTuple):
         return (row for task in self.finished for row in task.rows())
 
 
-def _task(label: str, source: Source, cases: Cases, folder: Path) -> Evaluate:
-    problem, design, needs = source.problem, label, None
-    identity = fingerprint(problem, 64)
-    if source.named and source.named.name == "optimal":
+def _task(source: Source, cases: Cases, folder: Path) -> Evaluate:
+    problem, (label, _, rule) = source.problem, source.spec
+    identity, design, needs = fingerprint(problem, 64), label, None
+    if source.name == "optimal":
         needs = Solve(problem, folder / "designs" / f"T{problem.horizon}-{identity[:16]}.h5")
-    points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
-    digest = hashlib.sha256(
-        repr((__version__, identity, label, points, cases.drift, cases.alpha)).encode()
-    )
-    if source.function:
+    if rule:
         file, _, name = label.rpartition(":")
         design = f"{os.path.abspath(file)}:{name}"
-        digest.update(Path(file).read_bytes())
-    return Evaluate(
-        label, design, problem, cases, needs, folder / "cases" / f"{digest.hexdigest()[:24]}.jsonl"
-    )
+    code = rule.source if rule else None
+    points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
+    key = __version__, identity, label, code, points, cases.drift, cases.alpha
+    path = folder / "cases" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.jsonl"
+    return Evaluate(label, design, code, problem, cases, needs, path)
 
 
-def plan_study(folder: Path, lists: tuple[list[Any], ...], asked: dict[str, Any]) -> list[Evaluate]:
-    """Check every case."""
-    if not lists[0] or not lists[1]:
-        raise InputError("A study needs at least one design and one T.")
-    if (count := math.prod(map(len, lists))) > MAX_CASES:
-        raise InputError(
-            f"The study has {count:,} cases, and the limit is {MAX_CASES:,}. Split it."
-        )
-    tasks = {}
-    for design, horizon, prior_c, prior_d, drift in product(*lists):
-        if not isinstance(design, str) or names_a_file(design):
+def _spec(design: Any) -> Spec:
+    with ExitStack() as stack:
+        if not isinstance(design, str) or (spec := specs_of(design, stack)[0]).stored:
             raise InputError(f"A study takes named designs and FILE.py:NAME, not {design!r}.")
-        with ExitStack() as stack:
-            (source,) = gather_sources([design], [horizon], (prior_c, prior_d), stack)
-        cases = cases_of(drift=drift, **asked)
-        cases.first_nature(source)
-        task = _task(design, source, cases, folder)
+    return spec
+
+
+def _plan(
+    designs: list[Any], problems: list[Any], asked: list[Cases], folder: Path
+) -> list[Evaluate]:
+    """Check every case. A problem is a horizon and two priors."""
+    tasks = {}
+    for spec, problem, cases in product(map(_spec, designs), problems, asked):
+        (source,) = sources_of([spec], *problem)
+        cases.require_horizon(source.problem.horizon)
+        task = _task(source, cases, folder)
         tasks[task.path] = task
     return list(tasks.values())
 
@@ -170,10 +166,14 @@ def sweep(
     Dask `scheduler`, its workers do the work. A case that fails does not stop the others.
     """
     folder, count = Path(out).absolute(), thread_count(threads)
-    priors = (listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d))
-    cases = plan_study(
-        folder, (listed(design), listed(horizon), *priors, listed(drift) or [0.0]), asked
-    )
+    designs, horizons, drifts = listed(design), listed(horizon), listed(drift) or [0.0]
+    priors = [listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d)]
+    if not (size := math.prod(map(len, [designs, horizons, *priors, drifts]))):
+        raise InputError("A study needs at least one design and one T.")
+    if size > MAX_CASES:
+        raise InputError(f"The study has {size:,} cases, and the limit is {MAX_CASES:,}. Split it.")
+    problems = list(product(horizons, *priors))
+    cases = _plan(designs, problems, [cases_of(drift=x, **asked) for x in drifts], folder)
     with ExitStack() as stack:
         run: Runner = lambda tasks: ((task, attempt(task, count)) for task in tasks)  # noqa: E731
         if scheduler is not None:
@@ -188,24 +188,26 @@ def sweep(
         return _run_missing(cases, run, progress)
 
 
+def _work(task: Task) -> float:
+    return float(task.problem.horizon**3.5)
+
+
+def _failures(tasks: Sequence[Task], run: Runner, progress: Progress) -> dict[Path, str]:
+    failed, done, total = {}, 0.0, sum(map(_work, tasks))
+    for task, fault in run(tasks):
+        if fault or not task.path.exists():
+            failed[task.path] = fault or "Its file is missing. Is the folder shared?"
+        progress((done := done + _work(task)) / total)
+    return failed
+
+
 def _run_missing(cases: list[Evaluate], run: Runner, progress: Progress) -> Study:
-    solves = [
-        task for task in dict.fromkeys(x.needs for x in cases) if task and not task.path.exists()
-    ]
+    solves = [x for x in dict.fromkeys(case.needs for case in cases) if x and not x.path.exists()]
     missing = [case for case in cases if not case.path.exists()]
-    stages: list[Sequence[Task]] = [solves, missing]
-    work = [sum(task.problem.horizon**3.5 for task in stage) for stage in stages]
-    failed: dict[Path, str] = {}
-    for stage, total, report in zip(stages, work, shares_of(progress, work), strict=True):
-        ready = [
-            x for x in stage if not (isinstance(x, Evaluate) and x.needs and x.needs.path in failed)
-        ]
-        done = 0.0
-        for task, fault in run(ready):
-            if fault or not task.path.exists():
-                failed[task.path] = (
-                    f"{task}: {fault or 'Its file is missing. Is the folder shared?'}"
-                )
-            report((done := done + task.problem.horizon**3.5) / total)
-    finished = [case for case in cases if case.path.exists()]
-    return Study(finished, sorted(failed.values()), len(solves) + len(missing))
+    solving, evaluating = shares_of(progress, [sum(map(_work, x)) for x in (solves, missing)])
+    unsolved = _failures(solves, run, solving)
+    failed = {x.path: unsolved[x.needs.path] for x in cases if x.needs and x.needs.path in unsolved}
+    failed |= _failures([case for case in missing if case.path not in failed], run, evaluating)
+    failures = [f"{case}: {failed[case.path]}" for case in cases if case.path in failed]
+    finished = [case for case in cases if case.path not in failed]
+    return Study(finished, failures, len(solves) + len(missing))

@@ -126,9 +126,11 @@ class Table:
     def _no_header(self, number: int, missing: list[str], line: str) -> InputError:
         if len(missing) < len(self.names):
             return line_error(number, f"the header has no column called {' or '.join(missing)}.")
-        counts = f"{len(self.names)} counts or " if self._bare else ""
+        header = f"a header with {', '.join(self.names)}"
+        if not self._bare:  # a trial's key may have been given in its log's place, so quote nothing
+            return line_error(number, f"expected {header}.")
         return line_error(
-            number, f"expected {counts}a header with {', '.join(self.names)}, not {line[:60]!r}."
+            number, f"expected {len(self.names)} counts or {header}, not {line[:60]!r}."
         )
 
     def batches(self) -> Iterator[Batch]:
@@ -167,17 +169,20 @@ class Table:
 
     def cells(self, row: list[str], ragged: bool = False) -> list[str] | None:
         """The named cells of a row, or None if it is empty. A ragged row may end early."""
-        if len(row) == 1 and not ragged or self._separator == " " and not self._has_header:
+        if len(row) == 1 or self._separator == " " and not self._has_header:
             row = _split_any(" ".join(row))
         cells = [cell.strip() for cell in row]
         used = max((at + 1 for at, cell in enumerate(cells) if cell), default=0)
         if not used:
             return None
-        if ragged and used <= self.width:
-            cells += [""] * self.width
-            return [cells[at] for at in self.columns]
         # A cell too many or too few may have shifted the others.
         found = used if self._separator == " " else max(used, min(len(cells), self.width))
-        if found != self.width:
+        if found != self.width and not (ragged and self._may_end_after(found)):
             raise InputError(f"expected {self.width} values, and found {found}.")
-        return [cells[at] for at in self.columns]
+        return [cells[at] if at < found else "" for at in self.columns]
+
+    def _may_end_after(self, count: int) -> bool:
+        """Whether a row of so few cells can only mean that the rest are empty."""
+        if count > self.width or self._separator == " " and self.width > len(self.columns):
+            return False
+        return count > max(self.columns) or set(range(count)) <= set(self.columns)

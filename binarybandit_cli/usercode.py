@@ -1,44 +1,75 @@
 """Load and call a user's function of the state, such as a finale."""
 
+import inspect
 import runpy
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Floats, Ints
 from .errors import InputError
 
-_ONE_AT_A_TIME = threading.Lock()  # the function need not be safe under threads
+_ONE_AT_A_TIME = threading.RLock()  # the function need not be safe under threads
 
 
-def load_function(spec: str) -> tuple[str, Callable[..., Any]]:
-    """The function that FILE.py:NAME names, and a name for it that leaves out the folders."""
+class UserFunction(NamedTuple):
+    name: str
+    call: Callable[..., Any]
+    source: bytes  # of its file and of the neighbours that the file imports, as far as is known
+
+
+@contextmanager
+def _like_a_script(folder: Path, sources: list[bytes]) -> Iterator[None]:
+    """Let a file import its neighbours, and then forget them: another folder has its own."""
+    known = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in sorted(sys.modules.keys() - known):
+            top, file = name.partition(".")[0], getattr(sys.modules[name], "__file__", None)
+            homes = folder / top, folder / f"{top}.py"
+            if top not in known and file and any(map(Path(file).is_relative_to, homes)):
+                sources.append(Path(file).read_bytes())
+                del sys.modules[name]
+
+
+def load_function(spec: str) -> UserFunction:
+    """The function that FILE.py:NAME names. Its name leaves out the folders."""
     path, _, name = spec.rpartition(":")
     if not path or not name.isidentifier():
-        raise InputError(f"'{spec}' does not name a function. Write it as FILE.py:NAME.")
-    if not Path(path).is_file():
+        example = spec if spec.endswith(".py") else "FILE.py"
+        raise InputError(f"'{spec}' does not name a function. Write it as {example}:NAME.")
+    if not (file := Path(path)).is_file():
         raise InputError(f"There is no file {path}.")
-    sys.path.append(str(Path(path).resolve().parent))  # like a script, it may import its neighbours
     try:
-        function = runpy.run_path(path).get(name)
+        sources = [file.read_bytes()]
+        with _ONE_AT_A_TIME, _like_a_script(file.resolve().parent, sources):
+            function = runpy.run_path(path).get(name)
     except (Exception, SystemExit) as error:
         raise InputError(f"Running {path} raised {type(error).__name__}: {error}") from error
     if not callable(function):
         raise InputError(f"{path} defines no function called {name}.")
-    return f"{Path(path).name}:{name}", function
+    return UserFunction(f"{file.name}:{name}", function, b"".join(sources))
 
 
-def name_of(function: Callable[..., Any]) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
+def given_function(function: Callable[..., Any]) -> UserFunction:
+    source = b""
+    with suppress(OSError, TypeError):
+        source = Path(inspect.getfile(inspect.unwrap(function))).read_bytes()
+    return UserFunction(getattr(function, "__name__", type(function).__name__), function, source)
 
 
 def call_on_states(
-    label: str, function: Callable[..., Any], counts: list[NDArray[np.int64]], *extra: Any
-) -> NDArray[np.float64]:
+    label: str, function: Callable[..., Any], counts: list[Ints], *extra: Any
+) -> Floats:
     """One finite number for each state, whose sC, fC, sD and fD are in four flat arrays.
 
     States come in batches, so a few are asked again in another to see that it makes no difference.
@@ -57,9 +88,9 @@ def call_on_states(
 def _call(
     label: str,
     function: Callable[..., Any],
-    counts: list[NDArray[np.int64]],
+    counts: list[Ints],
     extra: tuple[Any, ...],
-) -> NDArray[np.float64]:
+) -> Floats:
     for array in counts:
         array.flags.writeable = False
     try:

@@ -22,8 +22,6 @@ LANES = 8
 
 Vector = Any  # exists only in compiled code
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _LANE = ir.IntType(32)

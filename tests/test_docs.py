@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import BB, ROOT, run
 
-from binarybandit_cli.cli.main import COMMANDS
+from binarybandit_cli.cli import COMMANDS
 from binarybandit_cli.designs.catalogue import CATALOGUE
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -56,6 +56,15 @@ def test_a_users_rule():
     assert "1.5 at the state 2 0 0 1" in error("evaluate --T 10 --design rule.py:wild")
 
 
+def test_each_rule_imports_its_own_neighbours():
+    for folder, chance in ("a", 0), ("b", 1):
+        Path(folder).mkdir()
+        Path(folder, "params.py").write_text(f"CHANCE = {chance}")
+        Path(folder, "rule.py").write_text("import params\nf = lambda s, *_: 0 * s + params.CHANCE")
+    rows = records("evaluate --T 4 --design a/rule.py:f --design b/rule.py:f")
+    assert [row["share_c"] for row in rows] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, error, record, records, run
+from helpers import ROOT, error, process, record, records, run
 
 
 def test_fields_and_table():
@@ -21,6 +21,20 @@ def test_a_stored_design(design60):
     row = record("simulate", design60, "--means 0.3,0.5 --runs 8000 --seed 1")
     assert row["regret_mean"] == pytest.approx(30 - 27.667781619675154, abs=4 * row["regret_se"])
     assert record("simulate", design60, "--means 0.3,0.5 --delay 20 --seed 1")["regret_mean"] > 3
+
+
+def test_stored_designs_lend_their_priors_only_if_they_agree(design60):
+    run("solve --T 60 --prior-c 2 3 --out other.h5")
+    both = "simulate --means 0.3,0.5 --runs 9 other.h5", design60
+    assert len(records(*both)) == 2
+    assert "different priors" in error(*both, "--design thompson")
+    assert "other priors" in error("simulate other.h5 --means 0.3,0.5 --prior-arm 1 1")
+
+
+def test_what_a_rule_prints_stays_out_of_a_trace():
+    Path("rule.py").write_text("def f(sC, *rest):\n    print('here')\n    return 0 * sC")
+    code, out, err = process("simulate --T 3 --means 0,1 --design rule.py:f --trace --format csv")
+    assert (code, len(out.splitlines()), "here" in err) == (0, 4, True)
 
 
 def test_trace():
@@ -51,6 +65,7 @@ def test_the_classic_figures(name):
         ("--design thompson:power=2 --means 0,0,1", "two arms"),
         ("--design optimal --means 0,0,0,1", "2 or 3 arms"),
         ("--design optimal:after=5 --means 0,0,1", "two arms only"),
+        ("--design ucb --design optimal --means 0,1 --T 30000 --runs 10000000", "20,000"),
         ("--design whittle --means 0,1 --T 301", "T = 300"),
         ("--design ucb --means 0,1 --T 100000001", "100,000,000"),
         ("--design ucb --means 0,1 --delay -1", "delay"),

@@ -9,6 +9,7 @@ from twins import allowed_arms
 import binarybandit_cli as bb
 from binarybandit_cli.jit import kernel
 from binarybandit_cli.simulation import sampling
+from binarybandit_cli.simulation.runs import Game
 
 SPECS = [
     f"{name}:" + ",".join(f"{key}={x}" for key, x in settings.items()) for name, settings in CASES
@@ -25,6 +26,7 @@ def steady(sC, fC, sD, fD, horizon):
         *SPECS,
         "optimal",
         "optimal:randomize=0.8,min-per-arm=5",
+        "optimal:min-per-arm=15,clip=0.3",
         "thompson:clip=0.2",
         "ucb:burn-in=6,clip=0.1",
         steady,
@@ -90,8 +92,8 @@ def draw_gammas(shape, normal, out):
 @pytest.mark.parametrize("shape", [1.0, 1.3, 4.0, 900.0])
 def test_gamma_variates(shape):
     out = np.empty(400_000)
-    sampling.refill(np.random.default_rng(0), normal := np.empty(2 * len(out)), len(normal))
-    assert len(out) < draw_gammas(shape, normal, out) < sampling.buffer_for(len(out), False)
+    sampling.make_normal(normal := np.random.default_rng(0).random((1, 2 * len(out))))
+    assert len(out) < draw_gammas(shape, normal[0], out) < 1.4 * len(out)
     assert stats.kstest(out, stats.gamma(shape).cdf).pvalue > 0.001
 
 
@@ -129,6 +131,17 @@ def test_seeds():
     assert drawn == play(seed=drawn[0].seed, threads=1) == play(seed=drawn[0].seed, threads=3)
     assert play()[0].regret_mean != drawn[0].regret_mean
     assert min(np.diff(drawn[0].curve.mean)) >= 0
+
+
+@pytest.mark.parametrize("design", ["thompson", "ucb"])
+def test_a_run_does_not_depend_on_its_batch(design, monkeypatch):
+    def play():
+        (result,) = bb.simulate(design, 3000, means=(0.2, 0.3, 0.25), runs=50, seed=4)
+        return [*result.pulls, result.regret_se, result.successes_sd]
+
+    usual = play()
+    monkeypatch.setattr(Game, "_batch_size", lambda self, runs: 3)
+    assert play() == pytest.approx(usual, rel=1e-12)
 
 
 @pytest.mark.parametrize("gap", [0.03, 0.2, 0.6])

@@ -60,6 +60,7 @@ def test_the_whole_file_is_checked_first(text, cause):
 def test_another_table_is_not_replaced():
     Path("s.toml").write_text(STUDY)
     Path("results.csv").write_text("mine")
+    Path("cases").mkdir()
     assert "not from a study" in error("sweep s.toml --out .")
 
 
@@ -86,7 +87,7 @@ def until(find):
 
 @contextmanager
 def cluster(workers, memory):
-    """A scheduler's address, and its workers. All listen on loopback only."""
+    """A scheduler's address, and its workers followed by itself. All listen on loopback only."""
     with ExitStack() as stack:
 
         def start(*arguments):
@@ -98,10 +99,10 @@ def cluster(workers, memory):
             stack.callback(child.kill)
             return psutil.Process(child.pid)
 
-        start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+        scheduler = start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
         address = until(lambda: json.loads(Path("scheduler.json").read_text())["address"])
         flags = "--nthreads", "1", "--no-nanny", "--memory-limit", memory
-        yield address, [start("worker", address, *flags) for _ in range(workers)]
+        yield address, [start("worker", address, *flags) for _ in range(workers)] + [scheduler]
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results():
@@ -123,8 +124,23 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results():
     assert dask == local
 
 
-def test_a_task_respects_its_workers_memory():
+def test_a_task_respects_its_workers_memory_and_a_lost_scheduler_is_explained(monkeypatch):
     Path("s.toml").write_text('[sweep]\nT = [10, 1000]\ndesign = "equal"\n')
-    with cluster(1, "1500MB") as (address, _):
-        assert "GB of memory" in error("sweep s.toml --out out --scheduler", address, code=1)
-    assert len(rows("out")) == 1
+    Path("slow.py").write_text(
+        "import time\ndef f(*_):\n    open('began', 'w')\n    time.sleep(99)"
+    )
+    with cluster(1, "1500MB") as (address, (_, scheduler)):
+        arguments = "sweep s.toml --out out --scheduler", address
+        assert "GB of memory" in error(*arguments, code=1)
+        assert len(rows("out")) == 1
+        monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "5s")
+        study = subprocess.Popen(
+            command(*arguments, "--design slow.py:f --T 5"), stderr=subprocess.PIPE, text=True
+        )
+        until(Path("began").exists)
+        scheduler.kill()
+        message = study.communicate(timeout=90)[1]
+    assert (study.returncode, message) == (
+        1,
+        "Error: The scheduler has gone. Run the study again to finish it.\n",
+    )

@@ -73,12 +73,53 @@ def test_a_labelled_log_with_a_pending_outcome(design60):
         (",C,1", "id is missing"),
         ("0099,,1", "no arm"),
         ("0099,C,1,0", "expected 3 values"),
+        ("0099;C;1;0", "expected 3 values"),
     ],
 )
 def test_bad_rows(design60, row, cause):
     message = error("allocate", design60, "- --subject x --key-file trial.key", stdin=LOG + row)
     assert "Line 26" in message
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("subject;arm;outcome\n1;C;0\n2,D,1\n3 D 1\n4\n", [0, 1, 2, 0, 0]),
+        ("subject,arm,outcome,notes\n1,C,1\n2,D\n", [1, 0, 0, 0, 1]),
+        ("subject arm outcome\n1 C 1\n2 D\n", [1, 0, 0, 0, 1]),
+        ("subject,arm,site,outcome\n1,C,1\n", None),
+        ("subject arm outcome male\n1 C   1\n", None),
+    ],
+)
+def test_a_short_row_is_read_only_if_no_cell_can_have_shifted(design60, text, expected):
+    arguments = "allocate", design60, "--subject x --key-file trial.key"
+    if expected:
+        assert counts(record(*arguments, stdin=text)) == expected
+    else:
+        assert "Line 2: expected 4 values" in error(*arguments, stdin=text)
+
+
+def test_a_key_in_the_logs_place_is_not_printed(design60):
+    assert "secret" not in error("analyze", design60, "trial.key")
+
+
+def test_a_key_as_bytes_is_the_key_in_its_file(design60):
+    keys = "trial.key", Path("trial.key").read_bytes()
+    assert len({bb.allocate(design60, write_log([]), "x", key).draw for key in keys}) == 1
+
+
+def test_a_rules_fingerprint_follows_its_code():
+    def fingerprint(chance):
+        Path("helper.py").write_text(f"CHANCE = {chance}")
+        x = bb.allocate("rule.py:f", write_log([]), "x", KEY, horizon=5)
+        assert x.prob_c == chance
+        return x.fingerprint
+
+    Path("rule.py").write_text(
+        "import helper, numpy\nf = numpy.vectorize(lambda *state: helper.CHANCE)"
+    )
+    assert fingerprint(0.5) != fingerprint(0.25)
 
 
 def test_bad_requests(design60):
@@ -92,6 +133,9 @@ def test_bad_requests(design60):
         ("--subject x --key-file trial.key --arm-column Group", "no column called Group"),
         ("--subject x --key-file trial.key --success 0", "different codes"),
         ("--subject x --key-file trial.key --T 61", "own horizon"),
+        ("--subject x --key-file trial.key --arm-labels T C", "--arm-labels C T"),
+        ("--subject x --key-file trial.key --arm-labels d p", "--arm-labels p d"),
+        (f"--subject x --key-file {log}", "its own key"),
     ]:
         assert cause in (message := error("allocate", design60, log, flags))
         assert "hunter2" not in message
@@ -144,6 +188,7 @@ def test_named_designs_allocate_by_their_definitions(name, settings):
         ("etc:m=3", [("C", "")], 0),
         ("optimal:min-per-arm=2", [("C", 1), *[("C", "")] * 3], 0),
         ("optimal:clip=0.25", [("C", 1)], 0.75),
+        ("optimal:min-per-arm=3,clip=0.25", [("C", 1)] * 4, 0.75),
     ],
 )
 def test_pending_subjects(design, rows, prob_c):

@@ -5,11 +5,12 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..jit import kernel
 
 
 @kernel
-def recurse(horizon: int, value: NDArray[np.float64], policy: NDArray[np.uint8], at: int) -> None:
+def recurse(horizon: int, value: Floats, policy: NDArray[np.uint8], at: int) -> None:
     for t in range(horizon - 1, -1, -1):
         for sD in range(t + 1):
             for fC in range(t - sD + 1):

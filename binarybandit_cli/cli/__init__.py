@@ -1,1 +1,15 @@
 """The `bb` command. Each module imports what is slow only where it is needed."""
+
+COMMANDS = (
+    "solve",
+    "lookup",
+    "info",
+    "export",
+    "evaluate",
+    "simulate",
+    "index",
+    "allocate",
+    "analyze",
+    "sweep",
+    "bench",
+)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from .main import COMMANDS
+from . import COMMANDS
 
 _KINDS: list[tuple[type, tuple[type, ...], str]] = [
     (click.types.BoolParamType, (bool,), "true or false"),

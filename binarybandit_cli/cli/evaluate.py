@@ -64,7 +64,6 @@ def evaluate(
       bb evaluate design.h5 --theta 0.3 0.5
       bb evaluate --T 240 --design optimal --design ucb:alpha=0.18 --null 0.1 --tests
     """
-    from pathlib import Path
 
     from .. import evaluating
     from .evaluation_plots import draw_evaluations
@@ -76,7 +75,7 @@ def evaluate(
     if listing:
         list_designs(style)
         return
-    designs: list[Any] = list(dict.fromkeys([*map(Path, files), *names]))
+    designs = options.all_designs(files, names)
     with picture(plot, force) as figure, working("Evaluating", progress) as report:
         results = evaluating.evaluate(designs, **settings, progress=report)
         if figure:

@@ -60,7 +60,7 @@ def export(
     if kind != "csv" and out is None and stdout.isatty():
         raise InputError("The policy vector is binary. Give --out FILE, or a pipe.")
     with open_design(path) as opened, working("Exporting", progress) as report:
-        design = of_two_arms(opened, "export")
+        design = of_two_arms(opened)
         if kind == "csv":
             parts = exporting.export_csv(design, layers, report)
             size = exporting.csv_bytes(exporting.layer_range(design, layers))

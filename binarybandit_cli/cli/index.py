@@ -1,5 +1,6 @@
 """bb index"""
 
+import sys
 from typing import Any
 
 import click
@@ -32,13 +33,15 @@ def index(
 
     from .. import indexing
     from ..model import whole
-    from .output import emit
+    from .output import emit, write_rows
     from .progress import working
 
     n, s = np.tril_indices(whole("The size of the table", table, 0, MAX_TABLE) + 1)
     columns = {"s": s, "f": n - s, "a": prior[0] + s, "b": prior[1] + (n - s)}
     with working("Indexing", progress) as report:
         columns["index"] = indexing.index(columns["a"], columns["b"], **settings, progress=report)
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    records = [dict(zip(columns, row, strict=True)) for row in rows]
-    emit(records if table else [{name: records[0][name] for name in ("a", "b", "index")}], style)
+    if table:
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        write_rows(list(columns), rows, style, sys.stdout)
+    else:
+        emit([{name: columns[name].item() for name in ("a", "b", "index")}], style)

@@ -33,7 +33,7 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
 
             with picture(plot, force) as figure:
                 assert figure
-                draw_boundary(figure, of_two_arms(design, "--plot"))
+                draw_boundary(figure, of_two_arms(design))
         problem = design.problem
         record = {"file": path, **vars(problem)}
         if isinstance(design, Design):

@@ -11,20 +11,7 @@ import click
 
 from .. import __version__
 from ..errors import BanditError, InputError
-
-COMMANDS = (
-    "solve",
-    "lookup",
-    "info",
-    "export",
-    "evaluate",
-    "simulate",
-    "index",
-    "allocate",
-    "analyze",
-    "sweep",
-    "bench",
-)
+from . import COMMANDS
 
 
 class Commands(click.Group):

@@ -1,6 +1,6 @@
 """Options that commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -95,6 +95,13 @@ designs = together(
         help="A named design, or FILE.py:NAME for your own rule. Repeats.",
     ),
 )
+
+
+def all_designs(files: Sequence[str], names: Sequence[str]) -> Any:
+    from pathlib import Path
+
+    return list(dict.fromkeys([*map(Path, files), *names]))
+
 
 horizons = click.option(
     "--T",

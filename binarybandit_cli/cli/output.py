@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, TextIO
 
@@ -16,28 +16,33 @@ def emit(records: Sequence[Record], style: str) -> None:
     if style == "table" and len(records) == 1:
         print_table([[name, readable(name, x, 13)] for name, x in records[0].items()], left=2)
     else:
-        stream(records, style)
+        write_records(records, style, sys.stdout)
 
 
-def stream(records: Iterable[Any], style: str) -> None:
-    """Print any number of records or named tuples as they come. A table has fixed columns."""
-    write_lines((x if isinstance(x, Mapping) else x._asdict() for x in records), style, sys.stdout)
+def write_records(records: Iterable[Record], style: str, out: TextIO) -> None:
+    rest = iter(records)
+    first = next(rest)
+    rows: Iterable[Any] = (record.values() for record in chain([first], rest))
+    if style == "csv":
+        rows = ([_csv_cell(x) if isinstance(x, str | tuple) else x for x in row] for row in rows)
+    write_rows(list(first), rows, style, out)
 
 
-def write_lines(records: Iterator[Record], style: str, out: TextIO) -> None:
-    first = next(records)
-    records = chain([first], records)
+def write_rows(names: Sequence[str], rows: Iterable[Any], style: str, out: TextIO) -> None:
+    """Print any number of rows of numbers as they come. A table has fixed columns."""
+    rest = iter(rows)
+    rows = chain([next(rest)], rest)  # a refusal comes before the header
     if style == "json":
-        out.writelines(json.dumps(record, allow_nan=False) + "\n" for record in records)
+        encode = json.JSONEncoder(allow_nan=False).encode
+        out.writelines(encode(dict(zip(names, row, strict=True))) + "\n" for row in rows)
     elif style == "csv":
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(first)
-        writer.writerows(map(_csv_cell, record.values()) for record in records)
+        csv.writer(out, lineterminator="\n").writerows(chain([names], rows))
     else:
-        rows = chain(
-            [list(first)], ([readable(*x, 7) for x in record.items()] for record in records)
+        line = " ".join(["{:>10}"] * len(names)) + "\n"
+        out.write(line.format(*names))
+        out.writelines(
+            line.format(*[f"{x:.7g}" if isinstance(x, float) else x for x in row]) for row in rows
         )
-        out.writelines(" ".join(f"{cell:>10}" for cell in row) + "\n" for row in rows)
     out.flush()
 
 

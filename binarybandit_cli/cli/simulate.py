@@ -1,6 +1,6 @@
 """bb simulate"""
 
-from pathlib import Path
+import sys
 from typing import Any
 
 import click
@@ -97,17 +97,19 @@ def simulate(
       bb simulate design.h5 --means 0.3,0.5 --delay 20
     """
     from .. import simulating
-    from .output import emit, stream
+    from .output import emit, write_rows
     from .plots import picture
     from .progress import working
     from .simulation_plots import draw_simulations
 
-    designs: Any = list(dict.fromkeys([*map(Path, files), *names]))
+    designs = options.all_designs(files, names)
     settings["means"] = list(map(parse_means, dict.fromkeys(means)))
     if trace:
         if plot or bounds:
             raise InputError("A trace has no plot and no bounds. Leave out either.")
-        stream(simulating.trace(designs, **settings), style)
+        out = sys.stdout
+        with working("Tracing", show=False):
+            write_rows(simulating.Round._fields, simulating.trace(designs, **settings), style, out)
         return
     with picture(plot, force) as figure, working("Simulating", progress) as report:
         results = simulating.simulate(designs, runs=runs, **settings, progress=report)

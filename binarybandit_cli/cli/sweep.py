@@ -1,5 +1,6 @@
 """bb sweep"""
 
+import logging
 import signal
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,19 @@ from ..errors import BanditError, InputError
 from . import options
 
 
+def is_a_studys(table: Path) -> bool:
+    with table.open("rb") as file:
+        return file.read(24) == b"design,horizon,prior_c_a"
+
+
 def write_table(rows: Any, path: Path) -> None:
     from io import TextIOWrapper
 
     from ..files import new_file
-    from .output import write_lines
+    from .output import write_records
 
     with new_file(path, force=True) as file:
-        write_lines(rows, "csv", text := TextIOWrapper(file, "utf-8", newline=""))
+        write_records(rows, "csv", text := TextIOWrapper(file, "utf-8", newline=""))
         text.detach()
 
 
@@ -62,8 +68,9 @@ def sweep(progress: bool | None, style: str, **settings: Any) -> None:
 
     if settings["scheduler"]:
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a lost connection must not end us silently
+        logging.disable()  # nor with Dask's tracebacks
     table = Path(settings["out"], "results.csv")
-    if table.exists() and not table.with_name("cases").is_dir():
+    if table.exists() and not is_a_studys(table):
         raise InputError(f"{table} exists, and is not from a study. Choose another folder.")
     with working("Sweeping", progress) as report:
         study = sweeping.sweep(**settings, progress=report)

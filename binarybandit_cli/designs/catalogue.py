@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..errors import InputError
 from ..model import MAX_HORIZON, MAX_REWARD, real, whole
 from . import rules
-from .indices import MAX_DISCOUNT
+from .indices import MAX_DISCOUNT, lookahead
 
 MAX_ROUNDS = 10**8
 
@@ -37,6 +37,7 @@ class Entry:
     rising: bool = False  # the score is dear, and only rises with t: simulation can skip most
     cost: Cost = Cost.CHEAP
     max_horizon: int = MAX_HORIZON
+    max_rounds: int = MAX_ROUNDS  # when it is simulated
 
 
 COMMON = {"burn-in": Parameter(0, 0, MAX_ROUNDS), "clip": Parameter(0, 0, 0.5)}
@@ -78,12 +79,14 @@ CATALOGUE = {
         rules.gittins,
         {"discount": Parameter(0.99, 0, MAX_DISCOUNT)},
         cost=Cost.ONCE,
+        max_rounds=2000,
     ),
     "whittle": Entry(
         "The highest finite-horizon Whittle index",
         rules.whittle,
         cost=Cost.BY_LAYER,
         max_horizon=1000,
+        max_rounds=300,
     ),
     "etc": Entry(
         "Explore each arm m times, then commit",
@@ -116,14 +119,14 @@ class Named(NamedTuple):
     settings: dict[str, float]  # every parameter, the entry's own first
 
     @property
-    def pair(self) -> tuple[float, float]:
-        """The entry's own parameters, as its rule takes them."""
-        first, second, *_ = (
-            *(float(self.settings[x]) for x in CATALOGUE[self.name].parameters),
-            0.0,
-            0.0,
-        )
-        return first, second
+    def entry(self) -> Entry:
+        return CATALOGUE[self.name]
+
+    def pulls(self, horizon: int) -> int:
+        """How far ahead its scores may look."""
+        if self.entry.cost is Cost.CHEAP:
+            return 0
+        return max(horizon, lookahead(self.settings.get("discount", 0)))
 
     @property
     def variant(self) -> dict[str, Any]:
@@ -147,8 +150,6 @@ def _number(what: str, text: str, parameter: Parameter) -> float:
 
 def parse_design(spec: str) -> Named:
     name, _, rest = (part.strip() for part in spec.lower().partition(":"))
-    if name.endswith(".py"):
-        raise InputError(f"Name the function too, as in {spec}:NAME.")
     if name not in CATALOGUE:
         raise InputError(
             f"There is no design or file called '{spec}'. The designs are {', '.join(CATALOGUE)}."

@@ -4,10 +4,10 @@ from math import ceil, exp, expm1, log, log1p, sqrt
 
 import numpy as np
 
+from ..arrays import Floats
 from ..jit import step
 from ..vector import (
     LANES,
-    Floats,
     aligned_zeros,
     below,
     columns_for,

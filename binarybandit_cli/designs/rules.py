@@ -3,8 +3,9 @@
 from math import log, sqrt
 from typing import NamedTuple
 
+from ..arrays import Floats
 from ..jit import step
-from ..vector import Floats, Vector, maximum, minimum
+from ..vector import Vector, maximum, minimum
 from .indices import calibrate, kl_bound, lookahead
 
 TIE = 1e-12

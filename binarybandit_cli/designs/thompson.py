@@ -10,10 +10,10 @@ from math import exp, log, sqrt
 import numpy as np
 from scipy.special import betaln
 
+from ..arrays import Floats
 from ..errors import InputError
 from ..jit import kernel, step
 from ..model import Prior
-from ..vector import Floats
 from .rules import Arm
 
 MAX_PRIOR = 1e6  # the sums have about sqrt(a + b) terms

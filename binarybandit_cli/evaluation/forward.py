@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..designs.chances import Chooser, Rows, fill_chances, prepare_block
+from ..arrays import Floats, Ints
 from ..jit import kernel, step
 from ..policy import DEPTH
 from ..vector import (
     LANES,
-    Floats,
-    Ints,
     Vector,
     aligned_zeros,
     below,
@@ -25,6 +23,7 @@ from ..vector import (
     splat,
     store,
 )
+from .chances import Chooser, Rows, fill_chances, prepare_block
 
 RING = DEPTH + 2  # flows to D; two more, used in turn, are flows to C
 

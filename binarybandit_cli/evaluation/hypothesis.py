@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, ndtri
 
+from ..arrays import Floats, Ints
 from ..jit import kernel, step
 from ..model import State
-from ..vector import LANES, Floats, Ints
+from ..vector import LANES
 from ..workers import Progress, Workers
 from .forward import Layer
 from .law import Block, Law

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from ..vector import Floats, Ints
+from ..arrays import Floats, Ints
 from ..workers import Progress, Workers
 from .hypothesis import TESTS, Thresholds, rejected
 from .law import Law, block_of, live_blocks

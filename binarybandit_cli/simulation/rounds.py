@@ -6,13 +6,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..designs.dispatch import code_of
+from ..arrays import Floats, Ints
+from ..designs.dispatch import Scoring, code_of
 from ..designs.rules import TIE, Trial, tempered
 from ..jit import kernel, step
-from ..vector import LANES, Floats, Ints, load, maximum, one_if_below, splat, store
-from .scores import PHASED, Batch, Noise, Rule, arm_at, score_arms, score_batch
+from ..vector import LANES, load, maximum, one_if_below, splat, store
+from .batch import Batch, arm_at
+from .elimination import eliminate, note_outcome
+from .sampling import Noise, sample
+from .scores import (
+    COMPUTED,
+    PHASED,
+    REMEMBERED,
+    RISING,
+    SAMPLED,
+    SAMPLED_IN_LOGS,
+    SCORED,
+    Rule,
+    compute_thompson,
+    recall,
+    score_all,
+    score_contenders,
+)
 
-ALTERNATE = code_of("alternate")
+BURN_IN = Scoring(code_of("alternate"))
 
 
 class World(NamedTuple):
@@ -33,8 +50,9 @@ class Tally(NamedTuple):
 
 
 @step
-def scores_to_chances(batch: Batch, weights: bool, epsilon: float, clip: float) -> None:
+def scores_to_chances(batch: Batch, scoring: Scoring) -> None:
     across, scores = batch.lanes // LANES, batch.scores
+    weights, epsilon, clip = scoring.weights, scoring.epsilon, scoring.clip
     for column in range(across):
         best, total, end = splat(-np.inf), splat(0.0), batch.arms * across
         for j in range(column, end, across):
@@ -51,23 +69,37 @@ def scores_to_chances(batch: Batch, weights: bool, epsilon: float, clip: float) 
 
 
 @step
-def find_chances(rule: Rule, batch: Batch, noise: Noise, trial: Trial, burning_in: bool) -> None:
-    """Leave each arm's chance in place of its score."""
-    if burning_in:
-        score_arms(ALTERNATE, (batch, 0), trial, batch.scores)
-        scores_to_chances(batch, False, 0.0, 0.0)
-    else:
-        score_batch(rule, batch, trial, noise)
-        scores_to_chances(batch, rule.weights, rule.epsilon, rule.clip)
+def score_by_run(rule: Rule, batch: Batch, noise: Noise, trial: Trial) -> None:
+    """The kinds of design that need a run's past, or its random numbers."""
+    if rule.kind == REMEMBERED:
+        recall(rule, batch, trial)
+    elif rule.kind == RISING:
+        score_contenders(rule.scoring.code, batch, trial)
+    elif rule.kind in (SAMPLED, SAMPLED_IN_LOGS):
+        sample(batch, noise, rule.kind == SAMPLED_IN_LOGS)
+    elif rule.kind == PHASED:
+        for run in range(batch.runs):
+            eliminate(batch, run, trial)
+
+
+@step
+def find_chances(rule: Rule, batch: Batch, trial: Trial, burning_in: bool) -> None:
+    """Score by the state, unless the scores are in place. Then turn them into chances."""
+    scoring = BURN_IN if burning_in else rule.scoring
+    if burning_in or rule.kind == SCORED:
+        score_all(scoring, batch, trial)
+    elif rule.kind == COMPUTED:
+        compute_thompson(rule, batch)
+    scores_to_chances(batch, scoring)
 
 
 @kernel
-def next_chance(rule: Rule, batch: Batch, noise: Noise, horizon: int) -> float:
+def next_chance(rule: Rule, batch: Batch, horizon: int) -> float:
     """The chance of the first of two arms, in a batch of one run."""
-    c, d = arm_at(batch, 0), arm_at(batch, batch.lanes)
+    c, d, scoring = arm_at(batch.table, 0), arm_at(batch.table, batch.lanes), rule.scoring
     t = int(c.s + c.f + d.s + d.f)
-    trial = Trial(t, int(c.n + d.n), log(t + 1), horizon, 2, rule.settings, batch.work)
-    find_chances(rule, batch, noise, trial, min(c.n, d.n) < rule.burn_in)
+    trial = Trial(t, int(c.n + d.n), log(t + 1), horizon, 2, scoring.settings, batch.work)
+    find_chances(rule, batch, trial, min(c.n, d.n) < scoring.burn_in)
     chance = batch.scores[0] / (batch.scores[0] + batch.scores[batch.lanes])  # so that 1 is exact
     return float(chance) if chance > 1e-200 else 0.0  # weights have a floor
 
@@ -91,9 +123,8 @@ def reveal(rule: Rule, batch: Batch, tally: Tally, subject: int) -> None:
         at, success = np.uint64((log[run] >> 1) * batch.lanes + run), log[run] & 1
         batch.s[at] += success
         batch.f[at] += 1 - success
-        if rule.kind == PHASED and subject >= batch.phases[run, 1]:
-            batch.notes[1, at] += success
-            batch.notes[2, at] += 1
+        if rule.kind == PHASED:
+            note_outcome(batch, run, int(at), subject, success)
 
 
 @kernel
@@ -101,15 +132,18 @@ def play(
     world: World, rule: Rule, batch: Batch, noise: Noise, tally: Tally, rounds: tuple[int, int]
 ) -> None:
     """Play from one round up to another. Round t uses the noise at t modulo its length."""
-    best, mark = 0.0, 0
+    best, mark, settings = 0.0, 0, rule.scoring.settings
     for mean in world.means:
         best = max(best, mean)
     for t in range(*rounds):
         seen, turn = max(t - world.delay, 0), 2 * t % noise.uniform.shape[1]
-        trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, rule.settings, batch.work)
+        trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, settings, batch.work)
         for run in range(batch.runs):
             tally.draws[run] = noise.uniform[run, np.uint64(turn)]
-        find_chances(rule, batch, noise, trial, t < rule.burn_in * batch.arms)
+        burning_in = t < rule.scoring.burn_in * batch.arms
+        if not burning_in:
+            score_by_run(rule, batch, noise, trial)
+        find_chances(rule, batch, trial, burning_in)
         draw_arms(batch, tally.draws)
         pulled = tally.log[t % len(tally.log)]
         for run in range(batch.runs):

@@ -1,21 +1,20 @@
 """Play runs in batches, each with its own random stream, and pool their results."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..designs.indices import new_work
-from ..model import Prior
-from ..vector import LANES, Floats, aligned_zeros, columns_for
+from ..arrays import Floats
+from ..vector import LANES, aligned_zeros
 from ..workers import Progress, Workers, unwatched
-from .players import Player, solved
+from .batch import Batch, new_batch
+from .players import Player
 from .rounds import Tally, World, play
-from .sampling import buffer_for, refill
-from .scores import GIVEN, REMEMBERED, SAMPLED, SCORED, Batch, Noise
+from .sampling import Noise, buffer_for, make_normal
+from .scores import GIVEN, REMEMBERED, SAMPLED, SAMPLED_IN_LOGS, SCORED
 
 MARKS = 100
 
@@ -33,97 +32,113 @@ class Moments(NamedTuple):
         return Moments(runs, self.mean + gap * (other.runs / runs), squares)
 
 
+class Measures(NamedTuple):
+    """The means, or the standard deviations, of what is measured in each run."""
+
+    successes: float
+    found_best: float  # whether a best arm is the most pulled
+    pulls: Floats  # by arm
+    regret: Floats  # by mark
+
+
 def world_of(horizon: int, delay: int, means: tuple[float, ...]) -> World:
     marks = np.unique(np.ceil(horizon * np.arange(1, MARKS + 1) / MARKS).astype(int))
     return World(horizon, min(delay, horizon), np.array(means), marks)
 
 
-def new_batch(priors: list[Prior], runs: int, pulls: int) -> Batch:
-    arms, lanes = len(priors), LANES * columns_for(runs)
-    classes = {prior: at for at, prior in enumerate(dict.fromkeys(priors))}
-    number, prior = (np.repeat(x, lanes) for x in (range(arms), [classes[x] for x in priors]))
-    a, b, s, f, n, scores, *_ = table = aligned_zeros(9 * arms * lanes).reshape(9, -1)
-    table[:2] = np.repeat(priors, lanes, axis=0).T
-    phases, work = np.zeros((runs, 4), np.int64), new_work(pulls)
-    return Batch(arms, lanes, runs, number, prior, a, b, s, f, n, scores, table[6:], phases, work)
-
-
 @dataclass(frozen=True)
 class Game:
+    label: str
     world: World
     player: Player
-    priors: list[Prior]
     seed: int
+
+    @property
+    def arms(self) -> int:
+        return len(self.world.means)
 
     @property
     def stretch(self) -> int:
         """The rounds that one filling of the noise lasts."""
-        arms, kind = len(self.priors), self.player.rule.kind
-        rounds = {REMEMBERED: 8, GIVEN: 128}.get(kind, 10_000 // arms)
-        return min(rounds, self.world.horizon)
-
-    @contextmanager
-    def solved(self, workers: Workers) -> Iterator["Game"]:
-        with solved(self.player, self.world.horizon, self.priors, workers.threads) as player:
-            yield replace(self, player=player)
-
-    def _noise(self, runs: int) -> Noise:
-        rule, variates = self.player.rule, 2 * (len(self.priors) + 1) * self.stretch
-        size = buffer_for(variates, rule.settings[1] < 1) if rule.kind == SAMPLED else 0
-        return Noise(
-            np.empty((runs, 2 * self.stretch)), np.empty((runs, size)), np.full(runs, size)
+        usual = 4096 // self.arms + 4
+        return min(
+            {REMEMBERED: 8, GIVEN: 128}.get(self.player.rule.kind, usual), self.world.horizon
         )
+
+    def _new_noise(self, runs: int) -> Noise:
+        kind, size = self.player.rule.kind, 0
+        if kind in (SAMPLED, SAMPLED_IN_LOGS):
+            size = buffer_for(self.stretch, self.arms, kind == SAMPLED_IN_LOGS)
+        uniform, normal = np.empty((runs, 2 * self.stretch)), np.empty((runs, size))
+        return Noise(uniform, normal, np.zeros(runs, np.int64), np.zeros(runs))
+
+    def _renew(self, noise: Noise, first_run: int, first_round: int) -> None:
+        """A stretch has a stream for each kind of number, in which each run has its own part."""
+        for kind, numbers in enumerate(
+            [noise.uniform, noise.normal][: 1 + bool(noise.normal.size)]
+        ):
+            seeds = np.random.SeedSequence(self.seed, spawn_key=(first_round, kind))
+            stream: Any = np.random.PCG64DXSM(seeds).advance(first_run * numbers.shape[1])
+            np.random.Generator(stream).random(out=numbers)
+        if noise.normal.size:
+            make_normal(noise.normal)
+            noise.used[:] = 0
 
     def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Batch, Tally]]:
         """Play some runs, and pause after each stretch. The log holds `kept` rounds at least."""
-        world, player = self.world, self.player
-        batch, noise = new_batch(self.priors, len(runs), player.pulls), self._noise(len(runs))
-        log = np.zeros((max(world.delay + 1, kept), len(runs)), np.int16)
-        totals = np.zeros((2 + len(world.marks), len(runs)))
+        world, player, count = self.world, self.player, len(runs)
+        batch, noise = new_batch(player.priors, count, player.pulls), self._new_noise(count)
+        log = np.zeros((max(world.delay + 1, kept), count), np.int16)
+        totals = np.zeros((2 + len(world.marks), count))
         tally = Tally(aligned_zeros(batch.lanes), log, totals[0], totals[1], totals[2:])
-        seeds = (np.random.SeedSequence(self.seed, spawn_key=(run,)) for run in runs)
-        streams = [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
         s, f, n, scores = (
-            x.reshape(batch.arms, -1)[:, : len(runs)]
-            for x in (batch.s, batch.f, batch.n, batch.scores)
+            x.reshape(self.arms, -1)[:, :count] for x in (batch.s, batch.f, batch.n, batch.scores)
         )
         for start in range(0, world.horizon, self.stretch):
             rounds = range(start, min(start + self.stretch, world.horizon))
-            for at, stream in enumerate(streams):
-                stream.random(out=noise.uniform[at])
-                if noise.normal.size:
-                    refill(stream, noise.normal[at], noise.used[at])
-            noise.used[:] = 0
-            if player.choose:
+            self._renew(noise, runs.start, start)
+            if player.weigh:
                 for t in rounds:
-                    scores[:] = player.choose(
-                        np.stack([s.T, f.T], axis=2).reshape(len(runs), -1).astype(int), n
-                    )
+                    states = np.stack([s.T, f.T], axis=2).reshape(count, -1).astype(int)
+                    scores[:] = player.weigh(states, n)
                     play(world, player.rule, batch, noise, tally, (t, t + 1))
             else:
                 play(world, player.rule, batch, noise, tally, (rounds.start, rounds.stop))
             yield rounds, batch, tally
 
-    def _measure(self, runs: range, workers: Workers, progress: Progress) -> Moments:
-        """Of successes, a best arm being the most pulled, each arm's pulls, and regret by mark."""
+    def _moments(self, runs: range, workers: Workers, progress: Progress) -> Moments:
+        """Of the `Measures`, end to end."""
         for rounds, batch, tally in self.stretches(runs):  # noqa: B007
             workers.check()
             progress(rounds.stop / self.world.horizon)
-        pulls, means = batch.n.reshape(batch.arms, -1)[:, : len(runs)], self.world.means
+        pulls, means = batch.n.reshape(self.arms, -1)[:, : len(runs)], self.world.means
         most = pulls == pulls.max(axis=0)
         found = most[means == means.max()].sum(axis=0) / most.sum(axis=0)
         values = np.vstack([tally.successes, found, pulls, tally.curve])
         mean = values.mean(axis=1)
-        return Moments(len(runs), mean, ((values - mean[:, None]) ** 2).sum(axis=1))
+        values -= mean[:, None]
+        return Moments(len(runs), mean, np.einsum("ij,ij->i", values, values))
 
-    def moments(self, runs: int, workers: Workers, progress: Progress) -> Moments:
-        """The batches depend only on the job, so any number of threads gives the same sums."""
-        widest = 16 if self.player.rule.kind == SCORED and len(self.priors) < 50 else 4
-        size = 4096 if self.player.choose else LANES * min(1 + runs // 256, widest)
+    def _batch_size(self, runs: int) -> int:
+        """It depends only on the job, so any number of threads gives the same sums."""
+        if self.player.weigh:
+            return 4096
+        widest = 16 if self.player.rule.kind == SCORED and self.arms < 50 else 4
+        brief = min(2**14 // (self.arms * self.world.horizon), 128)  # to spread a batch's set-up
+        return LANES * min(1 + runs // 256, max(widest, brief))
+
+    def measure(self, runs: int, workers: Workers, progress: Progress) -> tuple[Measures, Measures]:
+        """The means and the standard deviations."""
+        size = self._batch_size(runs)
         starts = range(0, runs, size)
 
-        def measure(start: int) -> Moments:
+        def moments(start: int) -> Moments:
             first = (lambda done: progress(done / len(starts))) if start == 0 else unwatched
-            return self._measure(range(start, min(start + size, runs)), workers, first)
+            return self._moments(range(start, min(start + size, runs)), workers, first)
 
-        return reduce(Moments.merged, workers.map(measure, starts, progress))
+        _, mean, squares = reduce(Moments.merged, workers.map(moments, starts, progress))
+        means, deviations = (
+            Measures(float(x[0]), float(x[1]), *np.split(x[2:], [self.arms]))
+            for x in (mean, np.sqrt(squares / max(runs - 1, 1)))
+        )
+        return means, deviations

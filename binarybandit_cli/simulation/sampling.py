@@ -1,4 +1,4 @@
-"""Gamma variates from a buffer of normal ones, by the method of Marsaglia and Tsang (2000).
+"""Thompson's samples: gamma variates from normal ones, by Marsaglia and Tsang's method (2000).
 
 With d = shape - 1/3 and z = x / sqrt(9 d), the variate d (1 + z)^3 is accepted with probability
 exp(-cost). Costs are tiny, so rather than a uniform number for each try, an exponential budget is
@@ -10,8 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Floats, Ints
 from ..jit import kernel, step
-from ..vector import Floats
+from .batch import Batch, arm_at, notes_in
+
+
+class Noise(NamedTuple):
+    """Random numbers, by run."""
+
+    uniform: Floats  # two a round
+    normal: Floats
+    used: Ints  # of the normal numbers
+    budget: Floats
 
 
 class Stream(NamedTuple):
@@ -19,24 +29,32 @@ class Stream(NamedTuple):
     budget: float
 
 
-def buffer_for(variates: int, small_shapes: bool) -> int:
-    """Enough normal numbers, with ten standard deviations to spare."""
-    return 2 * int(variates * (1.8 if small_shapes else 0.8) + 8 * sqrt(variates) + 25)
+def buffer_for(rounds: int, arms: int, in_logs: bool) -> int:
+    """Enough normal numbers for a run, with ten standard deviations to spare.
+
+    A variate takes under 1.4 on average, and 2 more in logarithms.
+    """
+    variates = 2 * arms * rounds
+    return 2 * int(1 + variates * (1.7 if in_logs else 0.7) + 6 * sqrt(variates) + 20)
 
 
 @kernel
-def _rotate(logs: Floats, tangents: Floats) -> None:
-    for i in range(len(logs)):
-        t = tangents[i]
-        scale = sqrt(-2 * logs[i]) / (1 + t * t)
-        logs[i], tangents[i] = scale * (1 - t * t), scale * 2 * t
+def _rotate(halves: Floats) -> None:
+    for run in range(len(halves)):
+        logs, tangents = halves[run, 0], halves[run, 1]
+        for i in range(len(logs)):
+            t = tangents[i]
+            scale = sqrt(-2 * logs[i]) / (1 + t * t)
+            logs[i], tangents[i] = scale * (1 - t * t), scale * 2 * t
 
 
-def refill(stream: np.random.Generator, normal: Floats, used: int) -> None:
-    """Renew the numbers that were used, by the Box-Muller method: twice as fast as NumPy's."""
-    first, second = stream.random(out=normal[: used + used % 2]).reshape(2, -1)
+def make_normal(numbers: Floats) -> None:
+    """Turn rows of uniform numbers into normal ones, by Box-Muller: twice as fast as NumPy's."""
+    halves = numbers.reshape(len(numbers), 2, -1)
+    first, second = halves[:, 0], halves[:, 1]
     np.log(np.subtract(1, first, out=first), out=first)
-    _rotate(first, np.tan(np.multiply(second, np.pi, out=second), out=second))
+    np.tan(np.multiply(second, np.pi, out=second), out=second)
+    _rotate(halves)
 
 
 @step
@@ -72,3 +90,29 @@ def log_gamma(shape: float, normal: Floats, stream: Stream) -> tuple[float, Stre
     variate, (used, budget) = gamma(shape + 1, spread_of(shape + 1), normal, stream)
     drop, used = exponential(normal, used)
     return log(variate) - drop / shape, Stream(used, budget)
+
+
+@step
+def sample(batch: Batch, noise: Noise, in_logs: bool) -> None:
+    """Draw each arm's odds of success from its posterior. Priors under 1 need logarithms."""
+    spread_a, spread_b, _ = notes_in(batch.table)
+    for at in range(len(batch.s)):
+        arm = arm_at(batch.table, at)
+        spread_a[at], spread_b[at] = spread_of(arm.a + arm.s), spread_of(arm.b + arm.f)
+    for run in range(batch.runs):
+        normal, stream = noise.normal[run], Stream(noise.used[run], noise.budget[run])
+        if not stream.used:
+            budget, used = exponential(normal, stream.used)
+            stream = Stream(used, budget)
+        for number in range(batch.arms):
+            i = np.uint64(number * batch.lanes + run)
+            arm = arm_at(batch.table, number * batch.lanes + run)
+            if in_logs:
+                x, stream = log_gamma(arm.a + arm.s, normal, stream)
+                y, stream = log_gamma(arm.b + arm.f, normal, stream)
+                batch.scores[i] = x - y
+            else:
+                x, stream = gamma(arm.a + arm.s, spread_a[i], normal, stream)
+                y, stream = gamma(arm.b + arm.f, spread_b[i], normal, stream)
+                batch.scores[i] = 1e12 * x / y  # too large to tie
+        noise.used[run], noise.budget[run] = stream

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Ints
 from ..jit import kernel, step
-from ..vector import LANES, Floats, Ints, Vector, below, columns_for, load, maximum, store
+from ..vector import LANES, Vector, below, columns_for, load, maximum, store
 
 ALL_LANES = (1 << LANES) - 1
 

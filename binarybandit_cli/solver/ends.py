@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from ..arrays import Floats, Ints
 from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
-from ..vector import LANES, Floats, Ints, columns_for
+from ..vector import LANES, columns_for
 from .band import Band, Model, N, S, keep_row, mean_of_d, page_is_full
 from .sweep import Scratch, place_of
 

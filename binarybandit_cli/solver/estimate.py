@@ -9,8 +9,8 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..blocks import layer_of
 from ..machine import require_memory
 from ..model import ThreeArmProblem
@@ -70,7 +70,7 @@ class Costs:
         dearer = problem.randomize < 1 or problem.min_per_arm or problem.finale
         self.seconds = PER_ROW * self.rows + PER_CELL * (2 if dearer else 1) * self.cells
 
-    def _cells(self, half: int) -> NDArray[np.float64]:
+    def _cells(self, half: int) -> Floats:
         plan, (major, minor) = self.plan, self.plan.arms(half)
         shares = (np.arange(SAMPLES) + 0.5) / SAMPLES
         t = self.layers[:, None, None]

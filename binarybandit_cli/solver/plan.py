@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import InputError
 from ..model import MAX_REWARD, Prior, Problem, State
 from ..policy import WIDTH
@@ -92,7 +92,7 @@ class Plan:
             return None
         return int(successes + failures), int(successes)
 
-    def rewards(self, half: int, n: int, first: int) -> NDArray[np.float64]:
+    def rewards(self, half: int, n: int, first: int) -> Floats:
         """The finale, by row from `first` to `first` + WIDTH and by cell, in a final block."""
         finale = self.problem.finale
         assert finale

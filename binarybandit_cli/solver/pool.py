@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Ints
 from ..policy import DEPTH, WIDTH, Strip
-from ..vector import LANES, Ints, aligned_zeros, columns_for
+from ..vector import LANES, aligned_zeros, columns_for
 
 
 class Pool:

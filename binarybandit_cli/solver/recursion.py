@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Ints
 from ..beta import expected_maximum
 from ..machine import available_memory
 from ..model import Action, Solution
 from ..policy import DEPTH, Actions, Strip, strips_of
-from ..vector import LANES, Floats, Ints, aligned_zeros
+from ..vector import LANES, aligned_zeros
 from ..workers import Progress, Workers, between
 from .band import CHANGES, FREE, LIMIT, Band, Model, N, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Ints
 from ..jit import step
 from ..policy import DEPTH, EITHER, MAJOR, MINOR
-from ..vector import LANES, Ints, Vector, below, trailing_zeros
+from ..vector import LANES, Vector, below, trailing_zeros
 from .band import CHANGES, Model
 
 

@@ -14,12 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Floats, Ints
 from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
 from ..vector import (
     LANES,
-    Floats,
-    Ints,
     Vector,
     aligned_zeros,
     columns_for,

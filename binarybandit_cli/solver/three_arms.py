@@ -14,22 +14,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Ints
 from ..beta import expected_maximum
 from ..blocks import axes_of, layer_of
 from ..jit import kernel, step
 from ..model import Solution, ThreeArmProblem
-from ..vector import (
-    LANES,
-    Floats,
-    Ints,
-    Vector,
-    aligned_zeros,
-    load_from,
-    maximum,
-    mix,
-    one_if_below,
-    store_from,
-)
+from ..vector import LANES, Vector, aligned_zeros, load_from, maximum, mix, one_if_below, store_from
 from ..workers import Progress, Workers
 from .plan import TIE
 

@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Ints
 from ..policy import DEPTH, MAJOR, MINOR, WIDTH, Strip
 from .layout import PATCHES_ACROSS, Piece, index_shape, predict, unfold
-
-Ints = NDArray[np.int64]
 
 CAPACITY = 2**25  # changes kept unpacked: all of a design of T = 3000
 

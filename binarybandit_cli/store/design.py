@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Ints
 from ..blocks import axes_of, layer_of
 from ..errors import InputError
 from ..files import PathLike
@@ -26,12 +27,12 @@ class Design(DesignFile):
         """The action in the state sC, fC, sD, fD."""
         return Action(super().lookup(*counts))
 
-    def chances(self, states: NDArray[np.int64], allocated: NDArray[Any]) -> NDArray[np.float64]:
+    def chances(self, states: Ints, allocated: NDArray[Any]) -> Floats:
         """P(C) in observed states. A guaranteed minimum counts all the subjects on each arm."""
         problem = self.problem
         chances = np.array([0, *map(problem.prob_c, Action)])[self.lookup_many(states)]
         owed = np.maximum(problem.min_per_arm - allocated, 0)
-        tight = (owed.sum(axis=1) >= problem.horizon - allocated.sum(axis=1)) & ~owed.all(axis=1)
+        tight = (owed.sum(axis=1) == problem.horizon - allocated.sum(axis=1)) & ~owed.all(axis=1)
         return np.where(tight & (problem.randomize == 1), owed[:, 0] > 0, chances)
 
     def verify(self) -> None:
@@ -55,7 +56,7 @@ class Design(DesignFile):
         self._entries = cache(index.__getitem__)
         self._decoder = Decoder(self.problem.horizon, self.halves, self.read)
 
-    def _actions(self, states: NDArray[np.int64]) -> NDArray[np.uint8]:
+    def _actions(self, states: Ints) -> NDArray[np.uint8]:
         return self._decoder.actions(states)
 
 
@@ -84,7 +85,7 @@ class ThreeArmDesign(DesignFile):
                 raise ValueError("a chunk was never written")
         return pairs
 
-    def _actions(self, states: NDArray[np.int64]) -> NDArray[np.uint8]:
+    def _actions(self, states: Ints) -> NDArray[np.uint8]:
         s, n = states[:, ::2], states[:, ::2] + states[:, 1::2]
         cells = np.empty(len(n), np.int64)
         for t, some in _groups(n.sum(axis=1)):
@@ -97,7 +98,7 @@ class ThreeArmDesign(DesignFile):
         return np.asarray((by_axis << axes_of(n)).sum(axis=1), np.uint8)
 
 
-def _groups(keys: NDArray[np.int64]) -> "zip[tuple[int, NDArray[np.intp]]]":
+def _groups(keys: Ints) -> "zip[tuple[int, NDArray[np.intp]]]":
     """Each distinct key, with the places where it stands."""
     order = keys.argsort()
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
@@ -111,7 +112,7 @@ def open_design(path: PathLike) -> Design | ThreeArmDesign:
     return kind(path, root, header, stack)
 
 
-def of_two_arms(design: DesignFile, job: str) -> Design:
+def of_two_arms(design: DesignFile) -> Design:
     if not isinstance(design, Design):
-        raise InputError(f"{design.path} has three arms, and {job} is for two.")
+        raise InputError(f"{design.path} has three arms, and this is for two only.")
     return design

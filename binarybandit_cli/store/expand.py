@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Ints
 from ..jit import kernel, step
 from ..policy import DEPTH, MAJOR, MINOR, WIDTH, Strip, strips_of
 from ..workers import Workers
@@ -52,7 +53,7 @@ def action_at(layers: Layers, switch: int, cell: int) -> int:
 def expand_strip(
     strip: Strip,
     patches: NDArray[np.int32],
-    changes: tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]],
+    changes: tuple[Ints, Ints, NDArray[np.uint8]],
     layers: Layers,
     free: int,
 ) -> None:

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..arrays import Ints
 from ..errors import DamagedFileError, InputError
 from ..files import PathLike
 from .header import Header, fingerprint
@@ -121,7 +122,7 @@ class DesignFile:
     def _attach(self, root: h5py.File) -> None:
         raise NotImplementedError
 
-    def _actions(self, states: NDArray[np.int64]) -> NDArray[np.uint8]:
+    def _actions(self, states: Ints) -> NDArray[np.uint8]:
         raise NotImplementedError
 
     @contextmanager

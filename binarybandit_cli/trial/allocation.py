@@ -7,9 +7,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
-from .draws import draw_for, read_key
+from .draws import arm_for, draw_for, read_key
+from .following import chances_of, fingerprint_of, following
 from .log import LogFormat, canonical, read_log
-from .protocol import following
 
 
 @dataclass(frozen=True)
@@ -52,20 +52,20 @@ def allocate(
     """
     if not isinstance(subject, str) or not subject.strip():
         raise InputError(f"A subject's id must be text that is not empty, not {subject!r}.")
-    secret, form = read_key(key), form or LogFormat()
+    secret, form = read_key(key, log), form or LogFormat()
     trial, wanted = read_log(log, form), canonical(subject)
     state, chance, draw = trial.state, None, None
     arm = next((x.arm for x in trial.subjects if canonical(x.id) == wanted), None)
-    with following(design, horizon, (prior_c, prior_d), threads) as protocol:
+    with following(design, horizon, prior_c, prior_d, threads) as source:
         if arm is None:
-            if len(trial.subjects) >= protocol.problem.horizon:
+            if len(trial.subjects) >= source.problem.horizon:
                 raise InputError(
                     f"The trial is over: the log has {len(trial.subjects)} subjects, "
-                    f"and the horizon is {protocol.problem.horizon}."
+                    f"and the horizon is {source.problem.horizon}."
                 )
-            chance = float(protocol.chances(np.array([state]), np.array([trial.allocated]))[0])
+            chance = float(chances_of(source, np.array([state]), np.array([trial.allocated]))[0])
             draw = draw_for(secret, subject)
-            arm = int(draw >= chance)
+            arm = arm_for(draw, chance)
     labels = "CD"[arm], form.arm_labels[arm]
     return Allocation(
         subject.strip(),
@@ -75,5 +75,5 @@ def allocate(
         trial.pending,
         chance,
         draw,
-        protocol.fingerprint,
+        fingerprint_of(source),
     )

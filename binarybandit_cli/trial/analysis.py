@@ -1,6 +1,7 @@
 """Estimates and valid p-values for a trial."""
 
 from dataclasses import dataclass
+from itertools import chain
 from math import erfc, sqrt
 from typing import Any
 
@@ -10,13 +11,13 @@ from ..designs.sources import Source
 from ..designs.thompson import prob_greater
 from ..errors import BanditError, InputError
 from ..evaluation.hypothesis import exact_p_value, z_squared
-from ..evaluation.law import ForwardPass, can_reach, for_reweighting, require_room
+from ..evaluation.passes import ForwardPass, can_reach, for_reweighting, require_room
 from ..files import PathLike
-from ..model import MAX_HORIZON, Prior, State, items, whole
+from ..model import Prior, State, items, whole
 from ..workers import Progress, Workers, unwatched
-from .draws import draw_for, read_key
-from .log import Log, LogFormat, read_log
-from .protocol import Protocol, following
+from .draws import arm_for, draw_for, read_key
+from .following import chances_of, fingerprint_of, following
+from .log import MAX_SUBJECTS, Log, LogFormat, read_log
 
 LONGEST_EXACT = 1500
 
@@ -68,21 +69,21 @@ def analyze(
 
     if (log is None) == (state is None) or log is None and key is not None:
         raise InputError("Give either a log, with or without a key, or --state.")
-    secret = None if key is None else read_key(key)
+    secret = None if key is None or log is None else read_key(key, log)
     trial = None if log is None else read_log(log, form)
     named = zip(State._fields, trial.state if trial else items("A state", state, 4), strict=True)
-    sC, fC, sD, fD = counts = State(*(whole(name, x, 0, 5 * MAX_HORIZON) for name, x in named))
+    sC, fC, sD, fD = counts = State(*(whole(name, x, 0, MAX_SUBJECTS) for name, x in named))
     pending, p_exact = trial.pending if trial else 0, None
-    with following(design, horizon, (prior_c, prior_d), threads) as protocol:
-        checked, line, withheld = _audit(protocol, trial, secret) if trial else (None, None, None)
-        withheld = withheld or _incomplete(counts, pending, protocol.problem.horizon)
+    with following(design, horizon, prior_c, prior_d, threads) as source:
+        checked, line, withheld = _audit(source, trial, secret) if trial else (None, None, None)
+        withheld = withheld or _incomplete(counts, pending, source.problem.horizon)
         if not withheld:
-            p_exact, withheld = _exact(protocol, counts, trial is not None, threads, progress)
-    (aC, bC), (aD, bD) = protocol.problem.priors
+            p_exact, withheld = _exact(source, counts, trial is not None, threads, progress)
+    (aC, bC), (aD, bD) = source.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
     rate_c, rate_d = (s / (s + f) if s + f else None for s, f in ((sC, fC), (sD, fD)))
     return Analysis(
-        protocol.problem.horizon,
+        source.problem.horizon,
         *counts,
         pending,
         rate_c,
@@ -97,7 +98,7 @@ def analyze(
         withheld=withheld,
         checked=checked,
         deviation_line=line,
-        fingerprint=protocol.fingerprint,
+        fingerprint=fingerprint_of(source),
     )
 
 
@@ -106,31 +107,29 @@ def _posterior(belief: Prior) -> tuple[float, float, float]:
     return belief.a / sum(belief), low, high
 
 
-def _audit(protocol: Protocol, log: Log, key: bytes | None) -> tuple[int, int | None, str | None]:
+def _audit(source: Source, log: Log, key: bytes | None) -> tuple[int, int | None, str | None]:
     """The rows checked; and the line and fault of the first that the design could not have made.
 
     After a pending outcome, the state that immediate outcomes would give is unknown.
     """
-    horizon, subjects = protocol.problem.horizon, log.subjects
+    horizon, subjects = source.problem.horizon, log.subjects
     known = next((at + 1 for at, x in enumerate(subjects) if x.outcome is None), len(subjects))
     states = log.history[: min(known, horizon)]
-    chances = protocol.chances(states, states[:, ::2] + states[:, 1::2]).tolist() if known else []
+    parts = (states[at : at + 128] for at in range(0, len(states), 128))  # chances can be dear
+    chances = chain.from_iterable(chances_of(source, x, x[:, ::2] + x[:, 1::2]) for x in parts)
     for at, (subject, chance) in enumerate(zip(subjects, chances, strict=False), 1):
-        impossible = chance == subject.arm
-        if impossible or key and (draw_for(key, subject.id) >= chance) != subject.arm:
+        impossible = (1 - chance if subject.arm else chance) == 0
+        if impossible or key and arm_for(draw_for(key, subject.id), chance) != subject.arm:
             cause = "the design" if impossible else "the design, with this key,"
-            return (
-                at,
-                subject.line,
-                (
-                    f"Line {subject.line}: subject {subject.id} got {'CD'[subject.arm]}, "
-                    f"but {cause} gives {'DC'[subject.arm]} if outcomes are immediate."
-                ),
+            fault = (
+                f"Line {subject.line}: subject {subject.id} got {'CD'[subject.arm]}, "
+                f"but {cause} gives {'DC'[subject.arm]} if outcomes are immediate."
             )
+            return at, subject.line, fault
     if len(subjects) > horizon:
         line = subjects[horizon].line
-        return len(chances), line, f"Line {line}: the trial was over, after {horizon} subjects."
-    return len(chances), None, None
+        return len(states), line, f"Line {line}: the trial was over, after {horizon} subjects."
+    return len(states), None, None
 
 
 def _incomplete(state: State, pending: int, horizon: int) -> str | None:
@@ -141,13 +140,12 @@ def _incomplete(state: State, pending: int, horizon: int) -> str | None:
 
 
 def _exact(
-    protocol: Protocol, state: State, reached: bool, threads: int | None, progress: Progress
+    source: Source, state: State, reached: bool, threads: int | None, progress: Progress
 ) -> tuple[float | None, str | None]:
     """The exact p-value, or why there is none."""
-    design, problem = protocol.design, protocol.problem
+    problem = source.problem
     if problem.horizon > LONGEST_EXACT:
         return None, f"The exact test takes too long and too much memory past T = {LONGEST_EXACT}."
-    source = design if isinstance(design, Source) else Source(design.path, problem, stored=design)
     try:
         require_room(source, nature := for_reweighting(problem.horizon))
     except BanditError:

@@ -1,6 +1,7 @@
 """A subject's random number, which only the holder of a secret key can find or predict."""
 
 import hmac
+import os
 
 from ..errors import InputError
 from ..files import PathLike
@@ -9,14 +10,17 @@ from .log import canonical
 SHORTEST, LONGEST = 16, 4096
 
 
-def read_key(key: PathLike | bytes) -> bytes:
-    """The key itself, or a file's content without the blanks around it."""
+def read_key(key: PathLike | bytes, log: PathLike) -> bytes:
+    """The key itself or a file's content, without the blanks around it."""
     if not isinstance(key, bytes):
         try:
+            if os.path.exists(log) and os.path.samefile(key, log):
+                raise InputError("The log cannot be its own key. Give the key's file.")
             with open(key, "rb") as file:
-                key = file.read(2 * LONGEST).strip()
+                key = file.read(2 * LONGEST)
         except OSError as error:  # its name is left out, in case the key itself was given
             raise InputError(f"Cannot read the key file: {error.strerror}.") from None
+    key = key.strip()
     if not SHORTEST <= len(key) <= LONGEST:
         raise InputError(
             f"A key must have from {SHORTEST} to {LONGEST} bytes. "
@@ -26,6 +30,11 @@ def read_key(key: PathLike | bytes) -> bytes:
 
 
 def draw_for(key: bytes, subject: str) -> float:
-    """Uniform from 0 up to 1. The subject gets C if it is under the probability of C."""
+    """Uniform from 0 up to 1."""
     digest = hmac.digest(key, canonical(subject).encode(errors="surrogateescape"), "sha256")
     return (int.from_bytes(digest[:8]) >> 11) / 2**53
+
+
+def arm_for(draw: float, prob_c: float) -> int:
+    """0 for C, 1 for D."""
+    return int(draw >= prob_c)

@@ -4,17 +4,19 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Ints
 from ..errors import InputError
 from ..files import PathLike
-from ..model import MAX_HORIZON, State
+from ..model import State
 from ..statelist import parse_count
 from ..tables import Table, line_error
 
+MAX_SUBJECTS = 100_000
 SUCCESSES, FAILURES = ("1", "yes", "true"), ("0", "no", "false")
 
 
@@ -48,6 +50,12 @@ class LogFormat:
             )
         if len(set(map(_code, self.arm_labels)) - {""}) != 2:
             raise InputError("The arms need two different labels.")
+        first, second = self.arm_labels
+        if _code(first) == "d" or _code(second) == "c":
+            raise InputError(
+                f"bb would call your {first} arm C and your {second} arm D, which invites giving "
+                f"the wrong one. Swap the labels, and any priors: --arm-labels {second} {first}"
+            )
         successes, failures = self.outcomes
         if "" in successes + failures or set(successes) & set(failures):
             raise InputError(
@@ -79,7 +87,7 @@ class Log(NamedTuple):
     subjects: list[Subject]
 
     @property
-    def history(self) -> NDArray[np.int64]:
+    def history(self) -> Ints:
         """The observed state before each subject, and after the last."""
         steps = [4 if x.outcome is None else 2 * x.arm + (not x.outcome) for x in self.subjects]
         return np.eye(5, 4, dtype=np.int64)[[4, *steps]].cumsum(axis=0)
@@ -98,47 +106,48 @@ class Log(NamedTuple):
         return sum(subject.outcome is None for subject in self.subjects)
 
 
-class _Meanings(dict[str, int | None]):
-    """What each spelling in a column means."""
+def _arm(form: LogFormat, cell: str) -> int | None:
+    if not cell:
+        return None
+    for arm, label in enumerate(form.arm_labels):
+        if _code(cell) == _code(label):
+            return arm
+    labels = " nor ".join(form.arm_labels)
+    raise InputError(f"the arm {cell[:40]!r} is neither {labels}. See --arm-labels.")
 
-    def __init__(self, codes: dict[str, int | None], complaint: str) -> None:
-        self.codes, self.complaint = codes, complaint
 
-    def __missing__(self, cell: str) -> int | None:
-        if _code(cell) not in self.codes:
-            raise InputError(self.complaint.replace("{}", repr(cell[:40]), 1))
-        return self.setdefault(cell, self.codes[_code(cell)])
+def _outcome(form: LogFormat, cell: str) -> bool | None:
+    if not cell:
+        return None
+    successes, failures = form.outcomes
+    if _code(cell) not in successes + failures:
+        raise InputError(
+            f"the outcome {cell[:40]!r} is not a success ({', '.join(successes)}), "
+            f"a failure ({', '.join(failures)}) or empty. See --success and --failure."
+        )
+    return _code(cell) in successes
 
 
 def _subjects(table: Table, form: LogFormat) -> Iterator[Subject]:
-    (c, d), (successes, failures) = form.arm_labels, form.outcomes
-    arms = _Meanings(
-        {_code(c): 0, _code(d): 1, "": None},
-        f"the arm {{}} is neither {c} nor {d}. See --arm-labels.",
-    )
-    outcomes = _Meanings(
-        {**dict.fromkeys(successes, 1), **dict.fromkeys(failures, 0), "": None},
-        f"the outcome {{}} is not a success ({', '.join(successes)}), "
-        f"a failure ({', '.join(failures)}) or empty. See --success and --failure.",
-    )
+    arm_in, outcome_in = cache(partial(_arm, form)), cache(partial(_outcome, form))
     lines: dict[str, int] = {}
     for row, line in (pair for batch in table.batches() for pair in zip(*batch, strict=True)):
         try:
             if not (cells := table.cells(row, ragged=True)):
                 continue
-            name, arm, outcome = cells[0], arms[cells[1]], outcomes[cells[2]]
+            name, arm, outcome = cells[0], arm_in(cells[1]), outcome_in(cells[2])
             if not name:
                 raise InputError("the subject's id is missing.")
             if (first := lines.setdefault(canonical(name), line)) != line:
                 raise InputError(f"the subject {name!r} is listed twice, first on line {first}.")
             if arm is None and outcome is not None:
                 raise InputError(f"the subject {name!r} has an outcome but no arm.")
-            if len(lines) > 5 * MAX_HORIZON:
-                raise InputError(f"a log may list {5 * MAX_HORIZON:,} subjects at most.")
+            if len(lines) > MAX_SUBJECTS:
+                raise InputError(f"a log may list {MAX_SUBJECTS:,} subjects at most.")
         except InputError as error:
             raise line_error(line, error) from None
         if arm is not None:
-            yield Subject(name, arm, None if outcome is None else bool(outcome), line)
+            yield Subject(name, arm, outcome, line)
 
 
 def read_log(path: PathLike, form: LogFormat | None = None) -> Log:

@@ -8,25 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import Floats, Ints
+from ..designs.dispatch import Loop, Scoring, for_each_rule
+from ..designs.indices import new_work
+from ..designs.rules import TIE, Arm, Others, Trial, mean, tempered
+from ..designs.thompson import thompson_row
 from ..jit import step
 from ..model import Prior
 from ..policy import EITHER, MAJOR
 from ..store.expand import Layers, action_at, block_in
-from ..vector import (
-    LANES,
-    Floats,
-    Ints,
-    Vector,
-    aligned_zeros,
-    load,
-    one_if_below,
-    splat,
-    store,
-)
-from .dispatch import Loop, for_each_rule
-from .indices import new_work
-from .rules import TIE, Arm, Others, Trial, mean, tempered
-from .thompson import thompson_row
+from ..vector import LANES, Vector, aligned_zeros, load, one_if_below, splat, store
 
 SCORED, THOMPSON, STORED, GIVEN = range(4)
 
@@ -37,16 +28,9 @@ class Chooser(NamedTuple):
     kind: int
     horizon: int
     priors: tuple[Prior, Prior]
-    burn_in: int
-    clip: float
-    epsilon: float  # the chance of tossing a coin instead
-    score: int  # its place in SCORES
-    settings: tuple[float, float]
-    weights: bool
-    coupled: bool
-    memo: (
-        Floats  # dear scores by arm (one for both, if their priors agree), n and s; NaN if unknown
-    )
+    scoring: Scoring
+    #: Dear scores by arm (one for both, if their priors agree), n and s; NaN if unknown.
+    memo: Floats
     tables: Floats  # Thompson's
     layers: Layers
 
@@ -100,7 +84,7 @@ score_along = for_each_rule(_loop_over)
 
 @step
 def trial_of(chooser: Chooser, rows: Rows, t: int) -> Trial:
-    return Trial(t, t, log(t + 1), chooser.horizon, 2, chooser.settings, rows.work)
+    return Trial(t, t, log(t + 1), chooser.horizon, 2, chooser.scoring.settings, rows.work)
 
 
 @step
@@ -108,12 +92,14 @@ def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -
     """Score an arm with from arm.s up to `stop` successes."""
     start = int(arm.s)
     if not chooser.memo.size:
-        score_along(chooser.score, (arm, arm, 1.0), trial, out[start:stop])
+        score_along(chooser.scoring.code, (arm, arm, 1.0), trial, out[start:stop])
         return
     memo = chooser.memo[arm.number % len(chooser.memo), int(arm.n)]
     for s in range(start, stop):
         if isnan(memo[s]):  # two threads may both find it, and they will agree
-            score_along(chooser.score, (moved(arm, s - start), arm, 1.0), trial, memo[s : s + 1])
+            score_along(
+                chooser.scoring.code, (moved(arm, s - start), arm, 1.0), trial, memo[s : s + 1]
+            )
         out[s] = memo[s]
 
 
@@ -126,9 +112,9 @@ def prepare_block(
     range_c: tuple[int, int],
     range_d: tuple[int, int],
 ) -> None:
-    if min(nC, nD) < chooser.burn_in:
+    if min(nC, nD) < chooser.scoring.burn_in:
         return
-    if chooser.kind == SCORED and not chooser.coupled:
+    if chooser.kind == SCORED and not chooser.scoring.coupled:
         trial = trial_of(chooser, rows, nC + nD)
         tabulate(chooser, arm_of(chooser, 0, nC, range_c[0]), trial, rows.score_c, range_c[1])
         tabulate(chooser, arm_of(chooser, 1, nD, range_d[0]), trial, rows.score_d, range_d[1])
@@ -171,12 +157,12 @@ def crossing_of(rows: Rows, score_d: float, lo: int, hi: int) -> tuple[int, int]
 
 @step
 def set_chances(chooser: Chooser, rows: Rows, j: int, chance: Vector) -> None:
-    store(rows.chance, j, tempered(chance, 2, chooser.epsilon, chooser.clip))
+    store(rows.chance, j, tempered(chance, 2, chooser.scoring.epsilon, chooser.scoring.clip))
 
 
 @step
 def share_of(chooser: Chooser, c: Vector, d: Vector) -> Vector:
-    if chooser.weights:
+    if chooser.scoring.weights:
         return (c + 1e-300) / (c + d + 2e-300)  # so that 0 against 0 is even
     return 0.5 * (one_if_below(TIE, c - d) + one_if_below(-TIE, c - d))
 
@@ -208,14 +194,14 @@ def is_irregular(rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int) -
 @step
 def compare_scores(chooser: Chooser, rows: Rows, sD: int, lo: int, hi: int) -> tuple[int, int]:
     score_d, zero = rows.score_d[np.uint64(sD)], splat(0.0)
-    first, last = (lo, hi) if chooser.weights else crossing_of(rows, score_d, lo, hi)
+    first, last = (lo, hi) if chooser.scoring.weights else crossing_of(rows, score_d, lo, hi)
     for j in range(lo, first):
         set_chances(chooser, rows, j, zero)
     for j in range(first, last):
         set_chances(chooser, rows, j, share_of(chooser, load(rows.score_c, j), score_d))
     for j in range(last, hi):
         set_chances(chooser, rows, j, zero + 1)
-    return (lo, hi) if chooser.epsilon or chooser.clip else (first, last)
+    return (lo, hi) if chooser.scoring.epsilon or chooser.scoring.clip else (first, last)
 
 
 @step
@@ -228,20 +214,20 @@ def fill_chances(
     """
     start, stop = lo * LANES, min(hi * LANES, nC + 1)
     arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
-    if min(nC, nD) < chooser.burn_in:
+    if min(nC, nD) < chooser.scoring.burn_in:
         rows.chance[start:stop] = 0.5 if nC == nD else 1.0 * (nC < nD)
     elif chooser.kind in (THOMPSON, GIVEN) or is_irregular(rows, nC, nD, sD, start, stop):
         if chooser.kind == THOMPSON:
-            power = chooser.settings[0]
+            power = chooser.scoring.settings[0]
             thompson_row(chooser.tables, arm_c, arm_d, stop, power, rows.chance, rows.rival)
         elif chooser.kind == STORED:
             fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
             set_chances(chooser, rows, j, load(rows.chance, j))
-    elif chooser.coupled:
+    elif chooser.scoring.coupled:
         trial = trial_of(chooser, rows, nC + nD)
-        score_along(chooser.score, (arm_c, arm_d, 1.0), trial, rows.score_c[start:stop])
-        score_along(chooser.score, (arm_d, arm_c, 0.0), trial, rows.rival[start:stop])
+        score_along(chooser.scoring.code, (arm_c, arm_d, 1.0), trial, rows.score_c[start:stop])
+        score_along(chooser.scoring.code, (arm_d, arm_c, 0.0), trial, rows.rival[start:stop])
         for j in range(lo, hi):
             chance = share_of(chooser, load(rows.score_c, j), load(rows.rival, j))
             set_chances(chooser, rows, j, chance)

@@ -1,0 +1,163 @@
+"""Schedule the forward pass: stages from the first layer on, with blocks across threads."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..arrays import Floats, Ints
+from ..designs.sources import Source
+from ..machine import require_memory
+from ..model import Prior, State
+from ..vector import LANES, aligned_zeros
+from ..workers import Progress, Workers
+from .chances import new_rows
+from .forward import NONE, Layer, Nature, new_flows, push
+from .law import Law, block_of, live_blocks
+from .stages import Stage, memory_for_stages, stages_of
+
+ROW_COLUMNS = 25  # as dear as a row's set-up
+TASK_COLUMNS = 2**21  # of a layer, so that a task ends soon after an interrupt
+
+
+def _cut(horizon: int) -> float:
+    """Small enough that all the cells dropped add up to far less than 1e-10."""
+    return min(1e-10 / horizon**3, 1e-19)
+
+
+def at_theta(horizon: int, theta: tuple[float, float], drift: float) -> Nature:
+    step = drift / max(horizon - 1, 1)
+    return Nature(True, (theta[0], step), (theta[1], step), _cut(horizon))
+
+
+def over_priors(horizon: int, prior_c: Prior, prior_d: Prior) -> Nature:
+    return Nature(False, (prior_c.a, prior_c.b), (prior_d.a, prior_d.b), _cut(horizon))
+
+
+def for_reweighting(horizon: int) -> Nature:
+    """Uniform priors, with a cut that stays safe when a state's weight is multiplied."""
+    return Nature(False, (1.0, 1.0), (1.0, 1.0), _cut(horizon) / 1e5)
+
+
+def memory_for(source: Source, nature: Nature) -> float:
+    """Two layers in which every block is live, out to nine standard deviations at a fixed theta."""
+    n = np.arange(source.problem.horizon + 1.0)
+    widths = []
+    for theta, step in nature.c, nature.d:
+        variance = 0.25 if step else theta * (1 - theta)
+        widths.append(np.minimum(n, 18 * np.sqrt(n * variance) + 24) if nature.fixed else n)
+    layers = 3 if source.spec.rule else 2
+    return float(
+        250e6 + memory_for_stages(source) + 8 * layers * (widths[0] + LANES) @ (widths[1][::-1] + 1)
+    )
+
+
+def require_room(source: Source, nature: Nature) -> None:
+    remedy = "Lower the horizon" + ("." if nature.fixed else ", or give one theta and no tests.")
+    require_memory(f"Evaluating {source.spec.label}", memory_for(source, nature), remedy)
+
+
+def bounds_after(layer: Layer, depth: int) -> tuple[Ints, Ints]:
+    """The most rows and columns that each block can have, up to `depth` layers on."""
+    padded = np.pad(layer.boxes, ((depth, depth), (0, 0)))
+    padded[padded[:, 2] == 0, 1::2] = NONE
+    near = sliding_window_view(padded, depth + 1, axis=0)
+    (r0, lo), (r1, hi) = near[:, 1::2].min(axis=2).T, near[:, 2::2].max(axis=2).T
+    nD = np.arange(len(near))
+    rows = np.minimum(r1 + depth, nD + 1) - r0
+    columns = np.minimum(hi + depth // LANES + 2, (layer.t + depth - nD) // LANES + 1) - lo
+    return np.maximum(rows, 0), np.maximum(columns, 0)
+
+
+class ForwardPass:
+    def __init__(self, source: Source, nature: Nature, workers: Workers) -> None:
+        self.source, self.nature, self.workers = source, nature, workers
+        self.horizon, self._local = source.problem.horizon, threading.local()
+
+    def run(self, progress: Progress) -> Law:
+        for layer in self.layers():
+            progress((layer.t / self.horizon) ** (3.3 if self.nature.fixed else 4))
+        return Law(layer)
+
+    def layers(self) -> Iterator[Layer]:
+        """The layer after each stage. The next stage starts from whatever it then holds."""
+        horizon, spare = self.horizon, aligned_zeros(0)
+        layer = Layer(0, aligned_zeros(LANES), np.array([[0, 0, 1, 0, 1]]))
+        layer.cells[0] = 1
+        for stage in stages_of(self.source, self.workers):
+            rows, columns = bounds_after(layer, stage.depth)
+            bounds = rows * columns
+            if len(spare) < (size := LANES * int(bounds.sum())):
+                del spare
+                spare = aligned_zeros(int(size * min((horizon / (stage.t + stage.depth)) ** 3, 4)))
+            target = Layer(layer.t + stage.depth, spare, np.zeros((len(bounds), 5), np.int64))
+            task = partial(
+                self._push, stage, (layer, target), self._given(layer), int(bounds.max())
+            )
+            self.workers.run(task, self._tasks(rows, columns, stage.depth))
+            layer, spare = target, layer.cells
+            yield layer
+
+    def _tasks(self, rows: Ints, columns: Ints, depth: int) -> list[tuple[int, int, int]]:
+        """Runs of blocks with equal work. Few, if each must repeat some of its neighbour's."""
+        starts = np.cumsum(np.append(0, rows * columns))
+        work = np.cumsum(np.append(0, rows * (columns + ROW_COLUMNS)))
+        count = max(self.workers.threads * (2 if depth > 1 else 8), starts[-1] // TASK_COLUMNS)
+        count = min(count, 1 + starts[-1] * depth // 500)
+        edges = np.searchsorted(work, np.linspace(0, work[-1], count + 1)).tolist()
+        return [(a, b, int(starts[a])) for a, b in pairwise(edges) if a < b]
+
+    def _given(self, layer: Layer) -> Floats:
+        """A user's rule in every live state, laid out as the layer's cells are."""
+        if not self.source.spec.rule:
+            return np.empty(0)
+        chances = layer._replace(cells=aligned_zeros(len(layer.cells)))
+
+        def ask(batch: Ints) -> None:
+            blocks = [block_of(layer, nD) for nD in batch.tolist()]
+            places = [block.mass.nonzero() for block in blocks]
+            counts = [block.counts(*at) for block, at in zip(blocks, places, strict=True)]
+            answers = self.source.spec.chances(list(np.concatenate(counts, axis=1)), self.horizon)
+            parts = np.split(answers, np.cumsum([len(rows) for rows, _ in places]))
+            for block, at, part in zip(blocks, places, parts, strict=False):
+                block_of(chances, block.nD).mass[at] = part
+
+        live = live_blocks(layer)
+        self.workers.run(ask, np.array_split(live, min(len(live), 1 + layer.t**3 // 300_000)))
+        return chances.cells
+
+    def _push(
+        self,
+        stage: Stage,
+        layers: tuple[Layer, Layer],
+        given: Floats,
+        capacity: int,
+        task: tuple[int, int, int],
+    ) -> None:
+        scratch = getattr(self._local, "scratch", None)
+        if scratch is None or scratch[0].capacity < capacity:
+            pulls = self.source.named.pulls(self.horizon) if self.source.named else 0
+            flows = new_flows(self.horizon, 2 * capacity | 1)
+            scratch = self._local.scratch = flows, new_rows(self.horizon, pulls)
+        push(self.nature, stage.chooser, layers, given, task, scratch)
+
+
+def can_reach(source: Source, state: State, workers: Workers) -> bool:
+    """Whether a final state is possible, however improbable: nothing is cut, and mass is 0 or 1."""
+    if source.named and source.named.name == "thompson":  # its chances underflow, but none is 0
+        even = source.named._replace(settings=source.named.settings | {"clip": 0.5})
+        source = replace(source, named=even)
+    for layer in ForwardPass(source, Nature(True, (0.5, 0.0), (0.5, 0.0), 0.0), workers).layers():
+        for block in Law(layer).blocks():
+            on_c = (block.sC <= state.sC) & (block.nC - block.sC <= state.fC)
+            on_d = (block.sD <= state.sD) & (block.nD - block.sD <= state.fD)
+            block.mass[:] = (block.mass > 0) & on_c & on_d[:, None]
+            if not block.mass.any():
+                layer.boxes[block.nD] = 0
+        if not live_blocks(layer):
+            return False
+    return True
