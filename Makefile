@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check bench
+.PHONY: demo test lint install-check reference bench
 
 demo: .venv/installed
 	$(BIN)/bb solve --T 2000 --out design.h5
@@ -18,6 +18,9 @@ lint: .venv/installed
 
 install-check: .venv/installed
 	scripts/check-install.sh $(BIN)/python
+
+reference: .venv/installed
+	$(BIN)/python scripts/reference.py > docs/reference.md
 
 bench: .venv/installed
 	$(BIN)/bb bench

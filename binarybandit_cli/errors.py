@@ -1,5 +1,8 @@
 """The failures that `bb` explains. Each message gives the cause, and any remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BanditError(Exception):
     """A job could not be done, for instance for want of memory or disk."""
@@ -15,3 +18,12 @@ class BusyError(BanditError):
 
 class DamagedFileError(BanditError):
     """A design file cannot be trusted."""
+
+
+@contextmanager
+def prefixed(subject: object) -> Iterator[None]:
+    """Say what any bad input in the block is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error.__cause__

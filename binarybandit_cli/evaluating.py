@@ -23,6 +23,7 @@ from .workers import Progress, Workers, between, shares_of, unwatched
 
 Pair = tuple[float, float]
 
+ALPHA = 0.05
 FINEST_GRID, FINEST_NULL = 0.002, 0.001
 NEED_THETA = (
     "share_best",
@@ -47,7 +48,7 @@ def evaluate(
     prior_c: Pair | None = None,
     prior_d: Pair | None = None,
     tests: bool = False,
-    alpha: float = 0.05,
+    alpha: float = ALPHA,
     threads: int | None = None,
     progress: Progress = unwatched,
 ) -> list[Evaluation]:
@@ -104,9 +105,11 @@ def cases_of(
     null: float | None = None,
     drift: float = 0.0,
     tests: bool = False,
-    alpha: float = 0.05,
+    alpha: float = ALPHA,
 ) -> "Cases":
     level = real("alpha", alpha, 1e-9, 0.999)
+    if level != ALPHA and not tests:
+        raise InputError("--alpha is the level of the tests. Add --tests.")
     return Cases(points_of(theta, grid, null, drift), float(drift), level if tests else None)
 
 

@@ -23,7 +23,9 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 def real(name: str, value: Any, low: float, high: float) -> float:
     """The value as a float, if it is a number within the limits."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+        percent = isinstance(value, Real) and high <= 1 and 2 < float(value) < 100
+        hint = f" For {value:g}%, write {value / 100:g}." if percent else ""
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.{hint}")
     return float(value)
 
 

@@ -118,6 +118,8 @@ def trace(
 
 
 def _checked_means(means: Any) -> tuple[float, ...]:
+    if isinstance(means, str) or not hasattr(means, "__len__"):
+        raise InputError(f"The means must be a sequence of numbers, not {means!r}.")
     if not 2 <= len(means) <= MAX_ARMS:
         raise InputError(f"Give from 2 to {MAX_ARMS:,} means, one for each arm, not {len(means)}.")
     return tuple(real("Each mean", mean, 0, 1) for mean in means)

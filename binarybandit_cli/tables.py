@@ -62,8 +62,10 @@ def _is_data(line: str) -> bool:
 class Table:
     """Named columns from a file descriptor. With `bare`, they may come in order with no header."""
 
-    def __init__(self, descriptor: int, names: Sequence[str], bare: bool = False) -> None:
-        self.names, self._bare = names, bare
+    def __init__(
+        self, descriptor: int, names: Sequence[str], bare: bool = False, remedy: str = ""
+    ) -> None:
+        self.names, self._bare, self._remedy = names, bare, remedy  # for a missing column
         self.columns, self.width = list(range(len(names))), len(names)
         self._separator, self._has_header = ",", False
         self._pauses, self._paused, self._ended = 0, False, False
@@ -125,10 +127,13 @@ class Table:
 
     def _no_header(self, number: int, missing: list[str], line: str) -> InputError:
         if len(missing) < len(self.names):
-            return line_error(number, f"the header has no column called {' or '.join(missing)}.")
+            return line_error(
+                number,
+                f"the header has no column called {' or '.join(missing)}. {self._remedy}".strip(),
+            )
         header = f"a header with {', '.join(self.names)}"
         if not self._bare:  # a trial's key may have been given in its log's place, so quote nothing
-            return line_error(number, f"expected {header}.")
+            return line_error(number, f"expected {header}. {self._remedy}")
         return line_error(
             number, f"expected {len(self.names)} counts or {header}, not {line[:60]!r}."
         )

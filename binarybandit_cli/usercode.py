@@ -98,7 +98,10 @@ def _call(
             result = function(*counts, *extra)
             values = np.array(np.ma.filled(result, np.nan))
     except (Exception, SystemExit) as error:
-        hint = " It is given NumPy arrays." if isinstance(error, ValueError | TypeError) else ""
+        given = (
+            f" It is given the NumPy arrays sC, fC, sD and fD{', and the horizon' * len(extra)}."
+        )
+        hint = given if isinstance(error, ValueError | TypeError) else ""
         cause = f"{type(error).__name__}: {str(error).rstrip('.')}."
         raise InputError(f"{label} raised {cause}{hint}") from error
     if values.dtype.kind not in "biuf":

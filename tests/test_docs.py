@@ -40,12 +40,11 @@ def test_python_examples():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example_and_the_manual_has_every_flag(command):
+def test_the_reference_is_the_help(command):
     text = run(command, "--help")
     assert f"Example:\n    bb {command}" in text
-    assert [
-        flag for flag in re.findall(r"^  (--[\w-]+)", text, re.MULTILINE) if flag not in MANUAL
-    ] == []
+    shown = dict(zip(COMMANDS, blocks(ROOT / "docs" / "reference.md", "text"), strict=True))
+    assert shown[command].split() == text.split(), "Run make reference."
 
 
 def test_every_design_is_defined():

@@ -119,10 +119,9 @@ def test_the_table_fits_and_ends_with_the_worst_type_one_error(points):
         x for x in records(*arguments) if x["design"] == names[-1] and x["theta_c"] == x["theta_d"]
     ]
     worst = max(null, key=lambda row: round(row["reject_exact"], 10))
-    ending = (
-        f"exact test {worst['reject_exact']:.4f} at theta {worst['theta_c']:g} {worst['theta_d']:g}"
-    )
-    assert " ".join(table.split()).endswith(ending)
+    rates, thetas = (line.split() for line in table.splitlines()[-3:-1])
+    assert (rates[0], rates[-1]) == ("exact", f"{worst['reject_exact']:.4f}")
+    assert thetas[-1] == f"{worst['theta_c']:g}"
 
 
 def test_a_files_name_stays_text(design60):

@@ -48,7 +48,8 @@ def test_a_rerun_does_only_what_is_missing():
         (STUDY + "drift = [0, 0.6]", "from 0 to 0.4"),
         (STUDY + "prior-d = [[1, 1], [0, 1]]", "prior"),
         (STUDY + "test = true", "not a setting"),
-        ("", "at least one design"),
+        ("[sweep]", "at least one design"),
+        ("[solve]\nT = 9", "no [sweep] table. It has [solve]"),
     ],
 )
 def test_the_whole_file_is_checked_first(text, cause):

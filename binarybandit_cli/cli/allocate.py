@@ -6,18 +6,26 @@ import click
 
 from . import options
 from .logs import trial_arguments, trial_options
+from .usage import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--subject", required=True, metavar="ID", help="The subject to allocate.")
-@options.file_option("--key-file", "key", required=True, help="The trial's secret, for its draws.")
+@options.file_option(
+    "--key-file",
+    "key",
+    required=True,
+    help="The trial's secret, for its draws. Make one with openssl rand -hex 32.",
+)
 @trial_options
 @options.threads
 @options.common
 def allocate(style: str, **settings: Any) -> None:
     """Give the next subject's arm, from the trial's log.
 
-    Prints C or D. The same subject, log and key always give the same arm. The log is only read.
+    Prints C or D. The same subject, log and key always give the same arm. The LOG is a CSV file
+    with a header, and a row for each subject so far, such as 0041,C,1. It is only read, and earlier
+    rows are taken as they are: bb analyze checks them against the design and the key.
 
     \b
     Example:

@@ -6,12 +6,13 @@ import click
 
 from . import options
 from .logs import trial_arguments, trial_options
+from .usage import Command
 
 if TYPE_CHECKING:
     from ..trial.analysis import Analysis
 
 
-def print_analysis(x: "Analysis") -> None:
+def print_analysis(x: "Analysis", keyed: bool) -> None:
     from textwrap import fill
 
     from .output import print_table, printable, readable
@@ -31,20 +32,24 @@ def print_analysis(x: "Analysis") -> None:
     )
     lines = {
         "Difference in rates, D - C": x.difference,
-        "Posterior P(D is better)": x.prob_d_better,
+        "Posterior P(D is better)": "over 0.999" if x.prob_d_better > 0.999 else x.prob_d_better,
         "p, exact under this design": x.p_exact,
         "p, z test (ignores the design)": x.p_z,
         "p, Fisher (ignores the design)": x.p_fisher,
-        "Allocations checked": x.checked,
+        "Allocations checked" + ", with no key" * (not keyed): x.checked,
     }
     print_table([cells(*line) for line in lines.items()], left=2)
     if x.withheld:
         click.echo("\n" + fill(f"No exact p-value. {printable(x.withheld)}", 80))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
-    "--state", type=int, nargs=4, metavar="sC fC sD fD", help="The final counts, in place of a log."
+    "--state",
+    type=int,
+    nargs=4,
+    metavar="sC fC sD fD",
+    help=f"In place of a log, the final {options.STATE}.",
 )
 @options.file_option("--key-file", "key", help="Also check each draw against the trial's secret.")
 @trial_options
@@ -52,6 +57,8 @@ def print_analysis(x: "Analysis") -> None:
 @options.common
 def analyze(progress: bool | None, style: str, **settings: Any) -> None:
     """Estimate, and test validly, at the end of a trial.
+
+    The LOG is a CSV file with a header, and a row for each subject, such as 0041,C,1.
 
     \b
     Example:
@@ -67,6 +74,6 @@ def analyze(progress: bool | None, style: str, **settings: Any) -> None:
             **trial_arguments(settings, not settings["state"]), progress=report
         )
     if style == "table":
-        print_analysis(result)
+        print_analysis(result, keyed=bool(settings["key"]))
     else:
         emit([vars(result)], style)

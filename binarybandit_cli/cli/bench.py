@@ -5,27 +5,20 @@ from typing import Any
 import click
 
 from . import options
+from .usage import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument(
     "suite", type=click.Choice(["solve", "lookup", "evaluate", "simulate"]), default="solve"
 )
-@click.option(
-    "--T",
-    "--horizon",
-    "horizons",
-    type=int,
-    multiple=True,
-    metavar="N",
-    help="A horizon to time. Repeat it for more.",
-)
+@options.horizon("A horizon to time. Repeats.", multiple=True)
 @options.plot
 @options.computing
 @options.common
 def bench(
     suite: str,
-    horizons: tuple[int, ...],
+    horizon: tuple[int, ...],
     plot: str | None,
     force: bool,
     threads: int | None,
@@ -47,11 +40,10 @@ def bench(
     from .plots import draw_bench, picture
     from .progress import working
 
-    with picture(plot, force) as figure:
+    with picture(plot, force) as draw:
         with working("Timing", progress, compiles=False) as report:
-            results = run_suite(suite, horizons, threads, report)
-        if figure:
-            draw_bench(figure, results)
+            results = run_suite(suite, horizon, threads, report)
+        draw(draw_bench, results)
     records: list[dict[str, Any]] = [result._asdict() for result in results]
     if style == "table":
         rows = [[readable(name, x) for name, x in record.items()] for record in records]

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..model import Action
+from ..model import Action, Problem
 from ..store.design import Design
+from .output import readable
 from .plots import legend, panels
 
 if TYPE_CHECKING:
@@ -24,9 +25,18 @@ def draw_boundary(figure: "Figure", design: Design) -> None:
     for axes, (t, nD) in zip(panels(figure, len(blocks), len(times)), blocks, strict=True):
         _draw_block(axes, design, t - nD, nD)
     for action, colour in COLOURS.items():
-        figure.axes[0].fill([], [], color=colour, label=f"next: {action.arm}")
-    figure.suptitle(f"The design for T = {design.problem.horizon}, by time and by the split so far")
+        figure.axes[0].fill([], [], color=colour, label=action.arm)
+    figure.suptitle(f"The preferred arm, by time and by the split so far\n{_settings(design)}")
     legend(figure)
+
+
+def _settings(design: Design) -> str:
+    problem, plain = design.problem, Problem(1)
+    parts = [f"T = {problem.horizon}"]
+    for name, value in vars(problem).items():
+        if name != "horizon" and value != getattr(plain, name):
+            parts.append(f"{name.replace('_', '-')} {readable('', getattr(value, 'name', value))}")
+    return ", ".join(parts)
 
 
 def _draw_block(axes: "Axes", design: Design, nC: int, nD: int) -> None:

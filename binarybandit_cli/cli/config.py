@@ -58,10 +58,14 @@ def apply_config(ctx: click.Context, param: click.Parameter, path: str) -> None:
         for option in ctx.command.params
         if isinstance(option, click.Option) and option is not param
         for flag in option.opts
+        if flag.startswith("--")
     }
     defaults: dict[str, Any] = {}
-    for key, value in _read(path).get(str(ctx.command.name), {}).items():
-        where = f"{path}: '{key}' in [{ctx.command.name}]"
+    if (name := str(ctx.command.name)) not in (tables := _read(path)):
+        found = ", ".join(f"[{other}]" for other in tables) or "none"
+        raise InputError(f"{path} has no [{name}] table. It has {found}.")
+    for key, value in tables[name].items():
+        where = f"{path}: '{key}' in [{name}]"
         if key not in options:
             raise InputError(f"{where} is not a setting. Choose from {', '.join(options)}.")
         option = options[key]

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from . import options
+from .usage import Command
 
 OF_A_LAW = "horizon", "drift", "prior_c", "prior_d", "threads"
 
@@ -35,8 +36,8 @@ def list_designs(style: str) -> None:
     click.echo(f"\nEvery design also takes {usage(COMMON)}. Write one as name:key=value,key=value.")
 
 
-@click.command()
-@options.designs
+@click.command(cls=Command)
+@options.designs("For more values, repeat the flag, as in --T 20 --T 40.")
 @options.horizons
 @options.cases
 @click.option(
@@ -59,6 +60,8 @@ def evaluate(
 ) -> None:
     """Find a design's exact successes, regret, bias and power.
 
+    A DESIGN is a file from bb solve. Named designs beside it share its horizon and priors.
+
     \b
     Example:
       bb evaluate design.h5 --theta 0.3 0.5
@@ -76,14 +79,12 @@ def evaluate(
         list_designs(style)
         return
     designs = options.all_designs(files, names)
-    with picture(plot, force) as figure, working("Evaluating", progress) as report:
+    with picture(plot, force) as draw, working("Evaluating", progress) as report:
         results = evaluating.evaluate(designs, **settings, progress=report)
-        if figure:
-            theta: Any = (
-                None if results[0].theta_c is None else (results[0].theta_c, results[0].theta_d)
-            )
-            laws = evaluating.final_laws(designs, theta=theta, **{x: settings[x] for x in OF_A_LAW})
-            draw_evaluations(figure, results, settings["grid"] is not None, laws)
+        first = results[0]
+        theta: Any = None if first.theta_c is None else (first.theta_c, first.theta_d)
+        laws = evaluating.final_laws(designs, theta=theta, **{x: settings[x] for x in OF_A_LAW})
+        draw(draw_evaluations, results, settings["grid"] is not None, laws)
     if style == "table":
         print_evaluations(results, settings["theta"])
     else:

@@ -1,33 +1,37 @@
 """Pictures of evaluations. Which one is drawn depends on what varies among them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..evaluation.hypothesis import TESTS
 from ..evaluation.law import Law
-from .evaluation_tables import MEASURES, Results, case_of, grouped
+from ..evaluation.measures import Evaluation
+from .evaluation_tables import MEASURES, Results, case_of, drift_of, grouped
 from .output import printable
 from .plots import legend, panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_CASES = 6  # panels of regret against T
+MOST_CASES = 6  # to draw against T
 
 
 def draw_evaluations(figure: "Figure", results: Results, grid: bool, laws: Iterable[Law]) -> None:
     """`laws` is read only if there is a single case, to draw each design's distributions."""
     cases = len(grouped(results, case_of))
-    horizons = len({result.horizon for result in results})
+    horizons, first = {result.horizon for result in results}, results[0]
+    setting = f"T = {', '.join(map(str, sorted(horizons)))}"
+    figure.suptitle(setting + drift_of(first) + f", alpha {first.alpha}" * bool(first.alpha))
     if grid:
         _heat_maps(figure, results)
-    elif horizons > 1 and cases <= MOST_CASES:
-        _regret_by_horizon(figure, results)
+    elif len(horizons) > 1 and cases <= MOST_CASES:
+        _by_horizon(figure, results)
     elif cases > 1:
         _curves(figure, results)
     else:
+        figure.suptitle(f"{setting}, {case_of(first)}")
         _distributions(figure, results, laws)
 
 
@@ -40,52 +44,49 @@ def _values(results: Results, field: str) -> Any:
     return np.array([getattr(result, field) for result in results], float)
 
 
-def _regret_by_horizon(figure: "Figure", results: Results) -> None:
+def _by_horizon(figure: "Figure", results: Results) -> None:
+    """Regret where the arms differ, and the exact test's rejection rate if it was found."""
     cases = grouped(sorted(results, key=lambda x: x.horizon), case_of)
-    for axes, (case, rows) in zip(panels(figure, len(cases)), cases.items(), strict=True):
-        for design, line in grouped(rows, lambda x: x.design).items():
-            axes.plot(
-                _values(line, "horizon"), _values(line, "regret"), "o-", label=printable(design)
-            )
-        axes.set(title=case.capitalize(), xlabel="Horizon T", ylabel="Regret", ylim=0)
+    maps = [(case, "regret") for case, rows in cases.items() if any(x.regret for x in rows)]
+    maps += [(case, "reject_exact") for case in cases if results[0].alpha]
+    maps = maps or [(case, "rmse") for case in cases]
+    for axes, (case, field) in zip(panels(figure, len(maps)), maps, strict=True):
+        for design, line in grouped(cases[case], lambda x: x.design).items():
+            axes.plot(_values(line, "horizon"), _values(line, field), "o-", label=printable(design))
+        axes.set(title=case.capitalize(), xlabel="Horizon T", ylabel=MEASURES[field], ylim=0)
     legend(figure)
 
 
+def _theta_axis(results: Results) -> tuple[str, Callable[[Evaluation], Any]]:
+    """A rate, if the other is equal to it or fixed, and otherwise each pair in turn."""
+    if all(x.theta_c == x.theta_d for x in results):
+        return "θ on both arms", lambda x: x.theta_c
+    if len({x.theta_c for x in results}) == 1:
+        return f"θD, with θC = {results[0].theta_c:g}", lambda x: x.theta_d
+    if len({x.theta_d for x in results}) == 1:
+        return f"θC, with θD = {results[0].theta_d:g}", lambda x: x.theta_c
+    return "θC (top) and θD (bottom)", lambda x: f"{x.theta_c:g}\n{x.theta_d:g}"
+
+
 def _curves(figure: "Figure", results: Results) -> None:
-    """Along the diagonal if most points lie on it, and otherwise point by point."""
+    """Only the diagonal, if most points lie on it."""
     alpha, null = results[0].alpha, [x for x in results if x.theta_c == x.theta_d]
     diagonal = 2 * len(null) > len(results)
-    fields = {"regret": "Regret", "share_c": MEASURES["share_c"], "bias": MEASURES["bias"]}
+    kind = "Type I error" if diagonal else "Rejection rate"
+    tests = {f"reject_{test}": f"{kind}: {test} test" for test in TESTS if alpha}
     if diagonal:
-        fields = {
-            "successes_sd": "SD of successes",
-            **{x: MEASURES[x] for x in ("prob_empty_arm", "rmse")},
-        }
-    if alpha:
-        tests = {
-            f"reject_{x}": f"{'Type I error' if diagonal else 'Rejection rate'}: {x} test"
-            for x in TESTS
-        }
-        fields = tests if diagonal else fields | tests
+        results, fields = null, tests or {x: MEASURES[x] for x in ("prob_empty_arm", "rmse")}
+    else:
+        fields = {x: MEASURES[x] for x in ("regret", "share_c", "bias")} | tests
+    name, place = _theta_axis(results)
     for axes, (field, title) in zip(panels(figure, len(fields)), fields.items(), strict=True):
-        for label, line in _series(
-            sorted(null, key=lambda x: x.theta_c or 0) if diagonal else results
-        ).items():
-            x = (
-                _values(line, "theta_c")
-                if diagonal
-                else [f"{x.theta_c:g}\n{x.theta_d:g}" for x in line]
-            )
-            axes.plot(
-                x, _values(line, field), "-" if len(line) > 25 else "o-", label=label, markersize=4
-            )
-        if alpha and field.startswith("reject"):
-            axes.axhline(
-                alpha, color="black", linestyle="--", linewidth=1, label=f"alpha = {alpha:g}"
-            )
-            top = max(np.max(_values(null if diagonal else results, f"reject_{x}")) for x in TESTS)
-            axes.set_ylim(0, 1.08 * max(top, alpha))
-        axes.set(title=title, xlabel="θ on both arms" if diagonal else "θC over θD")
+        for label, line in _series(results).items():
+            line, marks = sorted(line, key=place), "-" if len(line) > 25 else "o-"
+            axes.plot([*map(place, line)], _values(line, field), marks, label=label, markersize=4)
+        if alpha and field in tests:
+            axes.axhline(alpha, color="k", linestyle="--", linewidth=1, label=f"alpha = {alpha:g}")
+            axes.set_ylim(0, 1.08 * max(alpha, *(_values(results, x).max() for x in tests)))
+        axes.set(title=title, xlabel=name)
     legend(figure)
 
 
@@ -112,7 +113,7 @@ def _heat_maps(figure: "Figure", results: Results) -> None:
                 rasterized=True,
             )
             figure.colorbar(mesh, ax=axes, shrink=0.8)
-            axes.set(xlabel="θC", ylabel="θD", aspect=1)
+            axes.set(xlabel="θC", ylabel="θD", aspect=1, facecolor="silver")  # where undefined
             axes.set_title(f"{label}\n{MEASURES[field]}", fontsize="medium")
 
 
@@ -123,7 +124,6 @@ def _side(rows: Results) -> int:
 
 
 def _distributions(figure: "Figure", results: Results, laws: Iterable[Law]) -> None:
-    first = results[0]
     counts = {
         "Successes": lambda sC, fC, sD, fD: sC + sD,
         "Subjects on arm C": lambda sC, fC, sD, fD: sC + fC,
@@ -141,5 +141,4 @@ def _distributions(figure: "Figure", results: Results, laws: Iterable[Law]) -> N
                 linewidth=1.5,
             )
             axes.set(xlabel=name, ylabel="Probability")
-    figure.suptitle(f"T = {first.horizon}, {case_of(first)}")
     legend(figure)

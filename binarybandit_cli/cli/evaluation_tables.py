@@ -1,9 +1,10 @@
 """Evaluations for a person to read in 80 columns."""
 
 import re
+import shutil
+import sys
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from textwrap import wrap
 from typing import Any
 
 from ..evaluation.hypothesis import TESTS
@@ -12,7 +13,6 @@ from .output import print_table, printable
 
 Results = Sequence[Evaluation]
 
-SIDE_BY_SIDE = 4
 LISTED = 121  # points of a grid, beyond which it is summarised
 
 MEASURES = {
@@ -41,11 +41,15 @@ def grouped(results: Results, key: Callable[[Evaluation], Any]) -> dict[Any, lis
 
 def case_of(result: Evaluation) -> str:
     where = "over the priors" if result.theta_c is None else f"theta {_theta(result)}"
-    return where + _drift(result)
+    return where + drift_of(result)
 
 
-def _drift(result: Evaluation) -> str:
+def drift_of(result: Evaluation) -> str:
     return f", drift {result.drift:g}" if result.drift else ""
+
+
+def _level(result: Evaluation) -> str:
+    return f", alpha {result.alpha:g}" if result.alpha else ""
 
 
 def _theta(result: Evaluation) -> str:
@@ -57,35 +61,46 @@ def _cell(result: Evaluation, field: str) -> str:
     return "-" if value is None else f"{value:z.{digits}f}"
 
 
+def _heading(design: str) -> str:
+    """The design on several lines, broken only between its parameters."""
+    return "\n".join(re.split("(?<=[:,])", printable(design)))
+
+
 def _side_by_side(title: str, labels: Sequence[str], columns: dict[str, list[str]]) -> None:
-    designs = list(columns)
-    for start in range(0, len(designs), SIDE_BY_SIDE):
-        some = designs[start : start + SIDE_BY_SIDE]
-        rows = [[label, *(columns[x][at] for x in some)] for at, label in enumerate(labels)]
-        header = [
-            "\n".join(wrap(re.sub("([:,])", r"\1 ", printable(x)), 48 // len(some))) for x in some
-        ]
-        print_table(rows, ["", *header], title=title)
+    """In as many tables as the width calls for."""
+    tables: list[list[str]] = []
+    room, columns_on_screen = 0, shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+    for design, cells in columns.items():
+        width = 2 + max(map(len, [*_heading(design).splitlines(), *cells]))
+        if width > room:
+            tables.append([])
+            room = columns_on_screen - max(map(len, labels))
+        tables[-1].append(design)
+        room -= width
+    for designs in tables:
+        rows = [[label, *(columns[x][at] for x in designs)] for at, label in enumerate(labels)]
+        print_table(rows, ["", *map(_heading, designs)], title=title)
 
 
 def _print_case(results: Results) -> None:
     first = results[0]
     fields = [name for name in MEASURES if any(getattr(x, name) is not None for x in results)]
     columns = {x.design: [_cell(x, field) for field in fields] for x in results}
-    level = f", alpha {first.alpha:g}" if first.alpha else ""
     _side_by_side(
-        f"T = {first.horizon}, {case_of(first)}{level}", [MEASURES[x] for x in fields], columns
+        f"T = {first.horizon}, {case_of(first)}{_level(first)}",
+        [MEASURES[x] for x in fields],
+        columns,
     )
 
 
 def _print_listing(results: Results) -> None:
     first = results[0]
-    fields = BRIEF | {f"reject_{test}": test for test in TESTS if first.alpha}
+    fields = BRIEF | {f"reject_{test}": f"rejects:\n{test}" for test in TESTS if first.alpha}
     rows = [[_theta(x), *(_cell(x, field) for field in fields)] for x in results]
     print_table(
         rows,
         ["theta", *fields.values()],
-        title=f"{printable(first.design)}, T = {first.horizon}{_drift(first)}",
+        title=f"{printable(first.design)}, T = {first.horizon}{drift_of(first)}{_level(first)}",
     )
 
 
@@ -115,7 +130,7 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
                 x: MEASURES[x] for x in WORST if any(abs(getattr(y, x) or 0) > 1e-9 for y in swept)
             }
             _print_worst(
-                f"T = {horizon}{_drift(rows[0])}, worst of {len(grids[0]):,} points",
+                f"T = {horizon}{drift_of(rows[0])}, worst of {len(grids[0]):,} points",
                 swept,
                 fields,
             )
@@ -125,8 +140,6 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
         if swept and rows[0].alpha:
             null = [result for result in rows if result.theta_c == result.theta_d]
             fields = {f"reject_{test}": f"{test} test" for test in TESTS}
-            _print_worst(
-                f"T = {horizon}{_drift(rows[0])}, worst type I error at alpha {rows[0].alpha:g}",
-                null,
-                fields,
-            )
+            setting = f"T = {horizon}{drift_of(rows[0])}{_level(rows[0])}"
+            count = len({result.theta_c for result in null})
+            _print_worst(f"{setting}, worst type I error of {count:,} rates", null, fields)

@@ -8,10 +8,11 @@ import click
 
 from ..errors import InputError
 from . import options
+from .usage import Command
 
 
-@click.command()
-@click.argument("path", metavar="DESIGN", type=click.Path(readable=False))
+@click.command(cls=Command)
+@options.design_file
 @click.option(
     "--as",
     "kind",

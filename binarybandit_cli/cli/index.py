@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 from . import options
+from .usage import Command
 
 MAX_TABLE = 1000
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("prior", metavar="[A B]", type=float, nargs=2, default=(1.0, 1.0))
 @click.option("--discount", type=float, metavar="D", help="Gittins's index, with this discount.")
 @click.option("--remaining", type=int, metavar="N", help="Whittle's index, with N pulls left.")
@@ -23,6 +24,8 @@ def index(
     prior: tuple[float, float], table: int, progress: bool | None, style: str, **settings: Any
 ) -> None:
     """Find the Gittins or Whittle index of a Beta(A, B) arm.
+
+    A and B are the parameters of the arm's prior, 1 1 by default.
 
     \b
     Example:

@@ -7,10 +7,11 @@ import click
 
 from . import options
 from .solve import solution_fields
+from .usage import Command
 
 
-@click.command()
-@click.argument("path", metavar="DESIGN", type=click.Path(readable=False))
+@click.command(cls=Command)
+@options.design_file
 @click.option("--verify", is_flag=True, help="Check every stored byte that an answer depends on.")
 @options.plot
 @options.common
@@ -31,9 +32,8 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
             from .boundary import draw_boundary
             from .plots import picture
 
-            with picture(plot, force) as figure:
-                assert figure
-                draw_boundary(figure, of_two_arms(design))
+            with picture(plot, force) as draw:
+                draw(draw_boundary, of_two_arms(design))
         problem = design.problem
         record = {"file": path, **vars(problem)}
         if isinstance(design, Design):
@@ -46,7 +46,7 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
             "precision": design.precision,
             "format_version": design.format_version,
             "fingerprint": design.fingerprint,
-            "verified": verify,
+            "verified": verify or style == "table" and "not checked: add --verify",
         }
     del record["seconds"]
     emit([record], style)

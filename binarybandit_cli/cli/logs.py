@@ -9,25 +9,22 @@ import click
 
 from ..errors import InputError
 from . import options
+from .usage import File
 
 trial_options = options.together(
     click.argument(
-        "files",
-        metavar="[DESIGN] [LOG]",
-        nargs=-1,
-        type=click.Path(readable=False, allow_dash=True),
+        "files", metavar="[DESIGN] [LOG]", nargs=-1, type=File("Counts go after analyze's --state.")
     ),
-    click.option(
-        "--design",
-        metavar="NAME",
-        help="A named design or FILE.py:NAME, in place of a design file.",
-    ),
-    click.option(
-        "--T", "--horizon", "horizon", type=int, metavar="N", help="Its number of subjects."
-    ),
+    click.option("--design", metavar="NAME", help=f"{options.NAMED} In place of a design file."),
+    options.horizon("That design's number of subjects."),
     options.priors(None),
     *(
-        click.option(f"--{name}-column", default=name, metavar="NAME", help=f"[default: {name}]")
+        click.option(
+            f"--{name}-column",
+            default=name,
+            metavar="NAME",
+            help=f"The log's column for the {name}.  [default: {name}]",
+        )
         for name in ("subject", "arm", "outcome")
     ),
     click.option(
@@ -37,8 +34,16 @@ trial_options = options.together(
         metavar="C D",
         help="How the log spells the arms.",
     ),
-    click.option("--success", metavar="VALUE", help="[default: 1, yes or true]"),
-    click.option("--failure", metavar="VALUE", help="[default: 0, no or false]"),
+    click.option(
+        "--success",
+        metavar="VALUE",
+        help="How the log spells a success.  [default: 1, yes or true]",
+    ),
+    click.option(
+        "--failure",
+        metavar="VALUE",
+        help="How the log spells a failure.  [default: 0, no or false]",
+    ),
 )
 
 
@@ -51,7 +56,9 @@ def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[st
         settings["design"] = Path(files.pop(0))
     if not files and needs_log and sys.stdin and not sys.stdin.isatty():
         files = ["-"]
-    if settings["design"] is None or len(files) > 1 or needs_log and not files:
+    if settings["design"] is None or len(files) > 1:
         raise InputError("Give a design file or --design NAME, and then one log.")
+    if needs_log and not files:
+        raise InputError("The log is missing. Name it after the design, or pipe it in.")
     form = LogFormat(**{field.name: settings.pop(field.name) for field in fields(LogFormat)})
     return settings | {"form": form, "log": files[0] if files else None}

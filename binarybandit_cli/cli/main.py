@@ -25,7 +25,11 @@ class Commands(click.Group):
         return command
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    commands=dict.fromkeys(COMMANDS),  # only their names, for suggestions after a typo
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="bb")
 def bb() -> None:
     """Bayes-optimal designs for trials with success/failure outcomes.

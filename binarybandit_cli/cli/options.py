@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from .usage import File
+
 Decorator = Callable[[Any], Any]
 
 
@@ -69,7 +71,7 @@ def priors(default: tuple[float, float] | None, multiple: bool = False) -> Decor
                 default=default,
                 multiple=multiple,
                 metavar="A B",
-                help=f"Beta prior of arm {arm}.  [default: 1 1]",
+                help=f"Beta prior of arm {arm}.{' Repeats.' * multiple}  [default: 1 1]",
             )
             for arm in "CD"
         )
@@ -85,16 +87,17 @@ prior_arm = click.option(
     help="Beta prior: once for all arms, or once for each.  [default: 1 1]",
 )
 
-designs = together(
-    click.argument("files", metavar="[DESIGN]...", nargs=-1, type=click.Path(readable=False)),
-    click.option(
-        "--design",
-        "names",
-        multiple=True,
-        metavar="NAME",
-        help="A named design, or FILE.py:NAME for your own rule. Repeats.",
-    ),
-)
+NAMED = "A design as NAME or NAME:KEY=VALUE (see bb evaluate --list), or your own as FILE.py:NAME."
+STATE = "successes and failures on arm C, then on arm D"
+
+design_file = click.argument("path", metavar="DESIGN", type=File("Name a design file first."))
+
+
+def designs(hint: str) -> Decorator:
+    return together(
+        click.argument("files", metavar="[DESIGN]...", nargs=-1, type=File(hint)),
+        click.option("--design", "names", multiple=True, metavar="NAME", help=f"{NAMED} Repeats."),
+    )
 
 
 def all_designs(files: Sequence[str], names: Sequence[str]) -> Any:
@@ -103,15 +106,13 @@ def all_designs(files: Sequence[str], names: Sequence[str]) -> Any:
     return list(dict.fromkeys([*map(Path, files), *names]))
 
 
-horizons = click.option(
-    "--T",
-    "--horizon",
-    "horizon",
-    type=int,
-    multiple=True,
-    metavar="N",
-    help="Number of subjects. Repeats.",
-)
+def horizon(help: str, **settings: Any) -> Decorator:
+    return click.option(
+        "-T", "--T", "--horizon", "horizon", type=int, metavar="N", help=help, **settings
+    )
+
+
+horizons = horizon("Number of subjects. Repeats.", multiple=True)
 
 cases = together(
     click.option(
@@ -122,11 +123,18 @@ cases = together(
         metavar="C D",
         help="True success rates. Repeats.  [default: average over the priors]",
     ),
-    click.option("--null", type=float, metavar="STEP", help="Equal rates from 0 to 1."),
-    click.option("--grid", type=float, metavar="STEP", help="Every pair of rates from 0 to 1."),
+    click.option(
+        "--null",
+        type=float,
+        metavar="STEP",
+        help="Equal rates 0, STEP, ... 1 on both arms. A STEP of 0.01 is usual.",
+    ),
+    click.option(
+        "--grid", type=float, metavar="STEP", help="Every pair of the rates 0, STEP, ... 1."
+    ),
     click.option("--tests", is_flag=True, help="Add the rejection rates of three tests."),
     click.option(
-        "--alpha", type=float, default=0.05, metavar="A", help="Their level.  [default: 0.05]"
+        "--alpha", type=float, default=0.05, metavar="A", help="The tests' level.  [default: 0.05]"
     ),
 )
 

@@ -76,14 +76,13 @@ def readable(name: str, value: Any, digits: int = 6) -> str:
 def print_table(
     rows: Sequence[Sequence[str]], header: Sequence[str] = (), left: int = 1, title: str = ""
 ) -> None:
-    """Print cells as they are, never cut short. The first `left` columns are aligned left."""
+    """Print cells as they are, however wide. The first `left` columns are aligned left."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    lines = box.SIMPLE_HEAD if header else None
     table = Table(
-        box=lines,
+        box=box.SIMPLE_HEAD if header else None,
         collapse_padding=bool(title),
         show_header=bool(header),
         show_edge=False,
@@ -91,13 +90,10 @@ def print_table(
     )
     for at, name in enumerate(header or [""] * len(rows[0])):
         style = "bold" if at == 0 and not header else None
-        table.add_column(
-            name, justify="left" if at < left else "right", overflow="fold", style=style
-        )
+        table.add_column(name, justify="left" if at < left else "right", style=style)
     for row in rows:
         table.add_row(*row)
-    width = None if sys.stdout.isatty() else 80 if title else 1000
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    console = Console(markup=False, emoji=False, highlight=False, width=10_000)
     with console.capture() as capture:
         if title:
             console.print(title, style="bold")

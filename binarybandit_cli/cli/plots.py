@@ -1,10 +1,12 @@
 """Pictures. Matplotlib is imported only when one is asked for."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ..errors import BanditError, InputError
 from ..files import new_file
@@ -17,24 +19,30 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def picture(path: str | None, force: bool) -> Iterator["Figure | None"]:
-    """A figure that is saved when the block ends. Its path is checked before any work starts."""
+def picture(path: str | None, force: bool) -> Iterator[Callable[..., None]]:
+    """Check a path, if any, before work starts. Yields what calls `painter(figure, ...)` for it."""
     if path is None:
-        yield None
+        yield lambda *arguments: None
         return
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"Cannot draw {path}. Its name must end in .png, .svg or .pdf.")
+    if not find_spec("matplotlib"):
+        raise BanditError("--plot needs Matplotlib. Install it: pip install matplotlib")
+    with new_file(path, force) as file:
+        yield partial(_draw, file, kind)
+
+
+def _draw(file: BinaryIO, kind: str, painter: Callable[..., None], *arguments: Any) -> None:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it reports on its font cache
-    try:
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise BanditError("--plot needs Matplotlib. Install it: pip install matplotlib") from error
-    style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    with new_file(path, force) as file, rc_context(style):  # type: ignore[arg-type]
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(
+        {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    ):
         figure = Figure(layout="constrained", dpi=130)
-        yield figure
+        painter(figure, *arguments)
         figure.savefig(file, format=kind)
 
 

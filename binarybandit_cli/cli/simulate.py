@@ -7,8 +7,7 @@ import click
 
 from ..errors import InputError
 from . import options
-
-SHOWN_ARMS = 10
+from .usage import Command
 
 
 def parse_means(text: str) -> list[float]:
@@ -20,42 +19,9 @@ def parse_means(text: str) -> list[float]:
         ) from None
 
 
-def print_simulations(results: list[Any], bounds: bool) -> None:
-    from .output import print_table, printable, readable
-
-    def brief(values: tuple[float, ...], digits: int) -> str:
-        return readable("", values[:SHOWN_ARMS], digits) + " ..." * (len(values) > SHOWN_ARMS)
-
-    fields = {
-        "regret_mean": "regret",
-        "regret_se": "s.e.",
-        "regret_bound": "bound",
-        "successes_mean": "successes",
-        "prob_best_arm": "P(best)",
-    }
-    if not bounds:
-        del fields["regret_bound"]
-    for means in dict.fromkeys(result.means for result in results):
-        rows = [
-            [
-                printable(x.design),
-                *(
-                    readable(name, getattr(x, name), 3 if name == "regret_se" else 5)
-                    for name in fields
-                ),
-                brief(tuple(map(round, x.pulls)), 9),
-            ]
-            for x in results
-            if x.means == means
-        ]
-        print_table(rows, ["design", *fields.values(), "pulls"], title=f"Means {brief(means, 6)}")
-    first = results[0]
-    click.echo(f"T = {first.horizon}, delay {first.delay}, {first.runs} runs, seed {first.seed}")
-
-
-@click.command()
-@options.designs
-@click.option("--T", "--horizon", "horizon", type=int, metavar="N", help="Number of rounds.")
+@click.command(cls=Command)
+@options.designs("Means take commas and no blanks, as in --means 0.3,0.5.")
+@options.horizon("Number of rounds.")
 @click.option(
     "--means",
     multiple=True,
@@ -66,7 +32,12 @@ def print_simulations(results: list[Any], bounds: bool) -> None:
 @click.option(
     "--runs", type=int, default=1000, metavar="N", help="Runs of each design.  [default: 1000]"
 )
-@click.option("--seed", type=int, metavar="N", help="[default: drawn, and reported]")
+@click.option(
+    "--seed",
+    type=int,
+    metavar="N",
+    help="Fixes the random numbers.  [default: drawn, and reported]",
+)
 @click.option(
     "--delay", type=int, default=0, metavar="N", help="Reveal each outcome N subjects late."
 )
@@ -101,28 +72,22 @@ def simulate(
     from .plots import picture
     from .progress import working
     from .simulation_plots import draw_simulations
+    from .simulation_tables import print_simulations
 
     designs = options.all_designs(files, names)
     settings["means"] = list(map(parse_means, dict.fromkeys(means)))
     if trace:
         if plot or bounds:
-            raise InputError("A trace has no plot and no bounds. Leave out either.")
+            raise InputError(f"Leave out either --trace or {'--plot' if plot else '--bounds'}.")
         out = sys.stdout
         with working("Tracing", show=False):
             write_rows(simulating.Round._fields, simulating.trace(designs, **settings), style, out)
         return
-    with picture(plot, force) as figure, working("Simulating", progress) as report:
+    with picture(plot, force) as draw, working("Simulating", progress) as report:
         results = simulating.simulate(designs, runs=runs, **settings, progress=report)
-        if figure:
-            draw_simulations(figure, results, bounds)
+        draw(draw_simulations, results, bounds)
     if style == "table":
         print_simulations(results, bounds)
     else:
         hidden = {"curve"} if bounds else {"curve", "regret_bound"}
-        emit(
-            [
-                {name: x for name, x in vars(result).items() if name not in hidden}
-                for result in results
-            ],
-            style,
-        )
+        emit([{k: x for k, x in vars(row).items() if k not in hidden} for row in results], style)

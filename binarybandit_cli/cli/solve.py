@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import InputError
 from . import options
+from .usage import Command
 
 if TYPE_CHECKING:
     from ..model import Solution
@@ -15,10 +17,8 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     return {name: getattr(solution, name) for name in names} | {"action": int(solution.action)}
 
 
-@click.command()
-@click.option(
-    "--T", "--horizon", "horizon", type=int, required=True, metavar="N", help="Number of subjects."
-)
+@click.command(cls=Command)
+@options.horizon("Number of subjects.", required=True)
 @options.priors((1.0, 1.0))
 @options.file_option("--out", help="Store the action of every state in this HDF5 file.")
 @options.force
@@ -28,7 +28,7 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     type=int,
     nargs=4,
     metavar="sC fC sD fD",
-    help="Start at this state, and store nothing.",
+    help=f"Start at this state: {options.STATE}. Nothing is stored.",
 )
 @click.option(
     "--after",
@@ -75,7 +75,7 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     type=int,
     default=2,
     metavar="2|3",
-    help="Three arms take only --prior-arm, --out and their like.  [default: 2]",
+    help="With three, only --prior-arm can change the problem.  [default: 2]",
 )
 @options.prior_arm
 @options.computing
@@ -83,8 +83,9 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
 def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> None:
     """Find the Bayes-optimal design.
 
-    Prints the first action and the expected successes. With --out, also stores the design. If
-    that run is cut short, the same command resumes.
+    Prints the first action (1 is arm C, 2 is arm D, 3 is either) and its value: the expected
+    successes, with any terminal reward or penalty. With --out, also stores the design. If that run
+    is cut short, the same command resumes.
 
     \b
     Example:
@@ -95,9 +96,14 @@ def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> 
     from .output import emit
     from .progress import working
 
+    out = settings["out"]
+    if out and out.lower().endswith((".csv", ".json", ".png", ".svg", ".pdf")):
+        raise InputError(f"--out stores the design in HDF5, so {out} would mislead. End it in .h5.")
     if dry_run:
         emit([{"horizon": settings["horizon"], **solving.estimate(**settings)._asdict()}], style)
         return
     with working("Solving", progress) as report:
         solution = solving.solve(**settings, progress=report)
-    emit([solution_fields(solution)], style)
+    emit([solution_fields(solution) | ({"design": out} if out and style == "table" else {})], style)
+    if style == "table" and solution.proportion is None:
+        click.echo("\nThe value includes rewards or penalties. For successes, use bb evaluate.")

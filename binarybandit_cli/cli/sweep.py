@@ -9,6 +9,7 @@ import click
 
 from ..errors import BanditError, InputError
 from . import options
+from .usage import Command
 
 
 def is_a_studys(table: Path) -> bool:
@@ -27,7 +28,7 @@ def write_table(rows: Any, path: Path) -> None:
         text.detach()
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument(
     "study",
     type=click.Path(readable=False),
@@ -43,12 +44,16 @@ def write_table(rows: Any, path: Path) -> None:
     help="Where the results go.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.  [default: this machine]")
-@click.option(
-    "--design", multiple=True, metavar="NAME", help="A named design or FILE.py:NAME. Repeats."
-)
+@click.option("--design", multiple=True, metavar="NAME", help=f"{options.NAMED} Repeats.")
 @options.horizons
 @options.priors(None, multiple=True)
-@click.option("--drift", type=float, multiple=True, metavar="X", help="Repeats.")
+@click.option(
+    "--drift",
+    type=float,
+    multiple=True,
+    metavar="X",
+    help="Both rates rise by X over the trial. Repeats.",
+)
 @options.cases
 @options.computing
 @options.style

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -151,9 +152,9 @@ def _number(what: str, text: str, parameter: Parameter) -> float:
 def parse_design(spec: str) -> Named:
     name, _, rest = (part.strip() for part in spec.lower().partition(":"))
     if name not in CATALOGUE:
-        raise InputError(
-            f"There is no design or file called '{spec}'. The designs are {', '.join(CATALOGUE)}."
-        )
+        near = [f"Did you mean {x}? " for x in get_close_matches(name, CATALOGUE, 1)]
+        choices = f"{''.join(near)}The designs are {', '.join(CATALOGUE)}."
+        raise InputError(f"There is no design or file called '{spec}'. {choices}")
     parameters, given = CATALOGUE[name].parameters | COMMON, dict[str, float]()
     for pair in filter(str.strip, rest.split(",")):
         key, _, text = (part.strip() for part in pair.partition("="))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..errors import InputError, prefixed
 from ..model import Problem, checked_prior, listed
 from ..store.design import Design, of_two_arms
 from .specs import Spec, horizons_for, optimal_design, priors_for
@@ -46,7 +46,8 @@ def _named_source(spec: Spec, problem: Problem) -> Source:
     if named.name == "thompson":
         require_modest(*problem.priors)
     if named.name == "optimal":
-        problem = replace(problem, **named.variant)
+        with prefixed(spec.label):
+            problem = replace(problem, **named.variant)
     return Source(spec, problem, named)
 
 

@@ -23,7 +23,7 @@ class Design(DesignFile):
 
     problem: Problem
 
-    def lookup(self, *counts: int) -> Action:
+    def lookup(self, *counts: Any) -> Action:
         """The action in the state sC, fC, sD, fD."""
         return Action(super().lookup(*counts))
 
@@ -112,7 +112,9 @@ def open_design(path: PathLike) -> Design | ThreeArmDesign:
     return kind(path, root, header, stack)
 
 
-def of_two_arms(design: DesignFile) -> Design:
+def of_two_arms(design: object) -> Design:
+    if not isinstance(design, DesignFile):
+        raise InputError(f"This needs a design from open_design, not {design!r}.")
     if not isinstance(design, Design):
         raise InputError(f"{design.path} has three arms, and this is for two only.")
     return design

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 import h5py
 import numpy as np
@@ -96,9 +96,11 @@ class DesignFile:
         """The same for two files exactly when they solve the same problem."""
         return fingerprint(self.problem, self.precision)
 
-    def lookup(self, *counts: int) -> int:
+    def lookup(self, *counts: Any) -> int:
         """The best arms, as a bit mask, given the successes and failures on each arm in turn."""
-        return int(self.lookup_many([self.problem.state(counts)])[0])
+        return int(
+            self.lookup_many([self.problem.state(counts[0] if len(counts) == 1 else counts)])[0]
+        )
 
     def lookup_many(self, states: ArrayLike) -> NDArray[np.uint8]:
         """The same for each row of an integer array."""

@@ -1,5 +1,6 @@
 """The next subject's arm."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..files import PathLike
 from .draws import arm_for, draw_for, read_key
-from .following import chances_of, fingerprint_of, following
+from .following import chances_of, fingerprint_of, source_for
 from .log import LogFormat, canonical, read_log
 
 
@@ -52,18 +53,19 @@ def allocate(
     """
     if not isinstance(subject, str) or not subject.strip():
         raise InputError(f"A subject's id must be text that is not empty, not {subject!r}.")
-    secret, form = read_key(key, log), form or LogFormat()
-    trial, wanted = read_log(log, form), canonical(subject)
-    state, chance, draw = trial.state, None, None
-    arm = next((x.arm for x in trial.subjects if canonical(x.id) == wanted), None)
-    with following(design, horizon, prior_c, prior_d, threads) as source:
+    with ExitStack() as stack:
+        source, form = source_for(design, horizon, (prior_c, prior_d), stack), form or LogFormat()
+        trial, secret, wanted = read_log(log, form), read_key(key, log), canonical(subject)
+        state, chance, draw = trial.state, None, None
+        arm = next((x.arm for x in trial.subjects if canonical(x.id) == wanted), None)
         if arm is None:
             if len(trial.subjects) >= source.problem.horizon:
                 raise InputError(
                     f"The trial is over: the log has {len(trial.subjects)} subjects, "
                     f"and the horizon is {source.problem.horizon}."
                 )
-            chance = float(chances_of(source, np.array([state]), np.array([trial.allocated]))[0])
+            with source.solved(threads) as ready:
+                chance = float(chances_of(ready, np.array([state]), np.array([trial.allocated]))[0])
             draw = draw_for(secret, subject)
             arm = arm_for(draw, chance)
     labels = "CD"[arm], form.arm_labels[arm]

@@ -1,5 +1,6 @@
 """Estimates and valid p-values for a trial."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from math import erfc, sqrt
@@ -16,7 +17,7 @@ from ..files import PathLike
 from ..model import Prior, State, items, whole
 from ..workers import Progress, Workers, unwatched
 from .draws import arm_for, draw_for, read_key
-from .following import chances_of, fingerprint_of, following
+from .following import chances_of, fingerprint_of, source_for
 from .log import MAX_SUBJECTS, Log, LogFormat, read_log
 
 LONGEST_EXACT = 1500
@@ -69,12 +70,13 @@ def analyze(
 
     if (log is None) == (state is None) or log is None and key is not None:
         raise InputError("Give either a log, with or without a key, or --state.")
-    secret = None if key is None or log is None else read_key(key, log)
-    trial = None if log is None else read_log(log, form)
-    named = zip(State._fields, trial.state if trial else items("A state", state, 4), strict=True)
-    sC, fC, sD, fD = counts = State(*(whole(name, x, 0, MAX_SUBJECTS) for name, x in named))
-    pending, p_exact = trial.pending if trial else 0, None
-    with following(design, horizon, prior_c, prior_d, threads) as source:
+    with ExitStack() as stack:
+        source = source_for(design, horizon, (prior_c, prior_d), stack)
+        trial = None if log is None else read_log(log, form)
+        secret = None if key is None or log is None else read_key(key, log)
+        sC, fC, sD, fD = counts = trial.state if trial else _checked(state)
+        pending, p_exact = trial.pending if trial else 0, None
+        source = stack.enter_context(source.solved(threads))
         checked, line, withheld = _audit(source, trial, secret) if trial else (None, None, None)
         withheld = withheld or _incomplete(counts, pending, source.problem.horizon)
         if not withheld:
@@ -102,6 +104,11 @@ def analyze(
     )
 
 
+def _checked(state: Any) -> State:
+    named = zip(State._fields, items("A state", state, 4), strict=True)
+    return State(*(whole(name, count, 0, MAX_SUBJECTS) for name, count in named))
+
+
 def _posterior(belief: Prior) -> tuple[float, float, float]:
     low, high = betaincinv(*belief, [0.025, 0.975]).tolist()
     return belief.a / sum(belief), low, high
@@ -124,6 +131,7 @@ def _audit(source: Source, log: Log, key: bytes | None) -> tuple[int, int | None
             fault = (
                 f"Line {subject.line}: subject {subject.id} got {'CD'[subject.arm]}, "
                 f"but {cause} gives {'DC'[subject.arm]} if outcomes are immediate."
+                f" Is this the trial's design{' and key' * bool(key)}?"
             )
             return at, subject.line, fault
     if len(subjects) > horizon:

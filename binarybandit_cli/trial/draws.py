@@ -19,7 +19,9 @@ def read_key(key: PathLike | bytes, log: PathLike) -> bytes:
             with open(key, "rb") as file:
                 key = file.read(2 * LONGEST)
         except OSError as error:  # its name is left out, in case the key itself was given
-            raise InputError(f"Cannot read the key file: {error.strerror}.") from None
+            raise InputError(
+                f"Cannot read the key file from {os.getcwd()}: {error.strerror}."
+            ) from None
     key = key.strip()
     if not SHORTEST <= len(key) <= LONGEST:
         raise InputError(

@@ -1,8 +1,7 @@
 """The design that a trial follows: its identity, and its chance of C in any situation."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 from ..arrays import Floats, Ints
@@ -11,14 +10,11 @@ from ..designs.specs import specs_of
 from ..store.header import fingerprint
 
 
-@contextmanager
-def following(
-    design: Any, horizon: int | None, prior_c: Any, prior_d: Any, threads: int | None
-) -> Iterator[Source]:
-    with ExitStack() as stack:
-        horizons = [] if horizon is None else [horizon]
-        (source,) = sources_of(specs_of([design], stack), horizons, prior_c, prior_d)
-        yield stack.enter_context(source.solved(threads))
+def source_for(
+    design: Any, horizon: int | None, priors: tuple[Any, Any], stack: ExitStack
+) -> Source:
+    (source,) = sources_of(specs_of([design], stack), [] if horizon is None else [horizon], *priors)
+    return source
 
 
 def fingerprint_of(source: Source) -> str:

@@ -1,5 +1,6 @@
 """Read a subject log: a row for each subject, with an arm and perhaps an outcome."""
 
+import os
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Ints
-from ..errors import InputError
+from ..errors import InputError, prefixed
 from ..files import PathLike
 from ..model import State
 from ..statelist import parse_count
@@ -152,9 +153,15 @@ def _subjects(table: Table, form: LogFormat) -> Iterator[Subject]:
 
 def read_log(path: PathLike, form: LogFormat | None = None) -> Log:
     """Read a CSV file, or stdin for "-"."""
-    form = form or LogFormat()
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A log is given by its file's name, not as {type(path).__name__}.")
+    form, stdin = form or LogFormat(), path == "-"
+    remedy = "For other names, see --subject-column, --arm-column and --outcome-column."
     try:
-        with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
-            return Log(list(_subjects(Table(file.fileno(), form.columns), form)))
+        with (
+            open(0 if stdin else path, "rb", buffering=0, closefd=not stdin) as file,
+            prefixed("The log on stdin" if stdin else path),
+        ):
+            return Log(list(_subjects(Table(file.fileno(), form.columns, remedy=remedy), form)))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,0 +1,50 @@
+"""The slips that people make on a command line."""
+
+import shutil
+
+import pytest
+from helpers import DATA, error, leftovers, record, run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("analyse", "Did you mean 'analyze'?"),
+        ("solve --T 9 --out --force", "--out needs a value"),
+        ("solve --T 9 --out summary.csv", "HDF5"),
+        ("solve --T 9 --randomize 90", "For 90%, write 0.9."),
+        ("allocate d.h5 log.csv --key-file k --subject --format=json", "--subject needs a value"),
+        ("allocate log.csv d.h5 --key-file k --subject 1", "log.csv is not a design"),
+        ("analyze equal log.csv --T 9", "--design equal"),
+        ("analyze d.h5 1 2 3 4", "--state"),
+        ("analyze d.h5", "The log on stdin"),
+        ("analyze d.h5 log.csv --arm-column group", "log.csv: Line 1"),
+        ("lookup 1 2 3 4 d.h5", "design file first"),
+        ("evaluate d.h5 --theta 0.3,0.5 --tests", "--theta C D, with blanks"),
+        ("evaluate --design ucb --T 20 40", "repeat the flag"),
+        ("evaluate d.h5 --means 0.3,0.5", "It is for simulate"),
+        ("evaluate d.h5 --theta 0.3 0.5 --alpha 0.01", "Add --tests"),
+        ("evaluate --T 9 --design thomson", "Did you mean thompson?"),
+        ("evaluate --T 9 --design optimal:min-per-arm=5", "optimal:min-per-arm=5: 9 subjects"),
+        ("simulate d.h5 --means 0.3 0.5", "--means 0.3,0.5"),
+    ],
+)
+def test_a_slip_is_explained(design60, arguments, cause):
+    shutil.copy(design60, "d.h5")
+    shutil.copy(DATA / "trial.csv", "log.csv")
+    assert cause in error(arguments)
+    assert leftovers() == ["d.h5", "log.csv"]
+
+
+def test_other_spellings(design60):
+    assert record("solve -T 3")["horizon"] == 3
+    assert run("lookup", design60, "0,1,0,0") == run("lookup", design60, "'0 1 0 0'") == "D\n"
+
+
+def test_a_table_breaks_no_word():
+    names = "knowledge-gradient", "greatest-difference", "follow-the-leader", "ucb:alpha=0.18"
+    designs = [f"--design {name}" for name in names]
+    for arguments in "evaluate --theta 0.3 0.5", "simulate --bounds --means " + ",".join("1" * 12):
+        table = run(arguments, "--T 90", *designs)
+        assert all(name in table for name in names[:3])
+        assert max(map(len, table.splitlines())) <= 80
