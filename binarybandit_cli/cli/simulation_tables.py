@@ -34,7 +34,7 @@ def _cell(result: Simulation, field: str) -> str:
 
 
 def _pulls(result: Simulation) -> str:
-    return fill(brief([*map(round, result.pulls)]), 16)
+    return fill(brief([*map(round, result.pulls)]), 14)
 
 
 def print_simulations(results: Sequence[Simulation], bounds: bool) -> None:
