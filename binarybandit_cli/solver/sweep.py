@@ -41,6 +41,7 @@ from .band import (
     lanes_over,
     mean_of_d,
     page_is_full,
+    row_number,
     window_of,
 )
 from .signs import Record, Signs, Stack, new_signs, note_signs, record_levels, record_row
@@ -229,13 +230,15 @@ def advance_stack(
 
     # While this stack computes, memory delivers the next one's row and the place for this one's.
     ahead, free = window_of(source, stack.nD, stack.sD)[0] + hi, record.cursor[FREE]
-    each = (hi - lo) // DEPTH + 1
+    prefetch(source.rows, 3 * row_number(stack.nD, stack.sD + LANES) // LANES)
     for level in range(1, stack.depth + 1):
-        for j in range(each * (level - 1), each * level):
-            prefetch(source.cells, ahead + j)
-            prefetch(source.cells, free + j)
+        for j in range(2):
+            prefetch(source.cells, ahead + 2 * (level - 1) + j)
+            prefetch(source.cells, free + 2 * (level - 1) + j)
         advance_row(model, scratch, stack, span, level)
-    for j in range(span.lo, span.mixed):
+        if span.lo + level <= span.mixed:  # this waits on memory while the row waits on arithmetic
+            advance_left(scratch, stack, span.lo + level - 1)
+    for j in range(span.lo + stack.depth, span.mixed):
         advance_left(scratch, stack, j)
 
     start, stop = record_levels(model, scratch.signs, stack, span.mixed, span.right, record)
