@@ -115,8 +115,20 @@ shift_back = _binary(
 minimum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 #: one_if_below(x, y): 1 in the lanes where x < y, and 0 in the others.
 one_if_below = _binary(_vector, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _DOUBLES))
+#: if_over(x, y): x in the lanes where x > y, and 0 in the others.
+if_over = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, _DOUBLES(None)))
 #: below(x, y): an integer whose bit i says whether x < y in lane i.
 below = _binary(types.int64, lambda b, x, y: _bits(b, b.fcmp_ordered("<", x, y)))
+
+
+def _fused(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64")
+    return builder.call(function, _operands(context, builder, signature, values))
+
+
+#: fused(x, y, z): x y + z, rounded in the same way wherever it stands.
+fused: Any = intrinsic(lambda typing, x, y, z: (_vector(x, y, z), _fused))
 
 
 def _address(unit: int, context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:

@@ -52,6 +52,21 @@ def test_every_measure(horizon, theta, drift):
     assert all(getattr(result, field) is None for field in undefined)
 
 
+@pytest.mark.parametrize("chance", [1e-15, 1e-13, 1e-11, 1e-7, 1e-5])
+def test_estimates_from_a_rare_arm_are_right_or_null(chance):
+    def rare(sC, fC, sD, fD, horizon=None):
+        return chance + 0 * sC
+
+    expected = dense_measures(dense_law(rare, 30, lambda x: (0.1, 0.8)), 30, (0.1, 0.8))
+    (result,) = bb.evaluate(rare, 30, theta=(0.1, 0.8))
+    if chance < 1e-10:
+        assert result.bias is None
+    else:
+        assert [result.bias, result.rmse] == pytest.approx(
+            [expected["bias"], expected["rmse"]], abs=1e-7
+        )
+
+
 @pytest.mark.parametrize("drift", [0, 0.2])
 @pytest.mark.parametrize("alpha", [0.05, 0.25])
 @pytest.mark.parametrize("rule", [wavy, lambda sC, *rest: 0.5 + 0 * sC], ids=["wavy", "equal"])

@@ -1,6 +1,7 @@
 """The chance of C along a row of two-arm states, for a design of any kind.
 
-A row fixes nC, nD and sD. `prepare_block` does what the rows of one (nC, nD) share.
+A row fixes nC, nD and sD. `prepare_block` does what the rows of one nD share, in all the levels of
+a stage.
 """
 
 from math import isnan, log
@@ -15,11 +16,14 @@ from ..designs.rules import TIE, Arm, Others, Trial, mean, tempered
 from ..designs.thompson import thompson_row
 from ..jit import step
 from ..model import Prior
-from ..policy import EITHER, MAJOR
-from ..store.expand import Layers, action_at, block_in
-from ..vector import LANES, Vector, aligned_zeros, load, one_if_below, splat, store
+from ..policy import DEPTH, EITHER, MAJOR
+from ..store.expand import Layers, action_at, block_in, changes_between
+from ..vector import LANES, Vector, aligned_zeros, columns_for, load, one_if_below, store
 
 SCORED, THOMPSON, STORED, GIVEN = range(4)
+LEVELS = DEPTH + 1
+
+Range = tuple[int, int]
 
 
 class Chooser(NamedTuple):
@@ -39,22 +43,23 @@ class Rows(NamedTuple):
     """One thread's scratch, by number of successes."""
 
     chance: Floats  # of C. For a GIVEN design, the caller fills it before `fill_chances`
-    score_c: Floats
-    score_d: Floats
-    rival: Floats  # D's score along the row, if it depends on sC
+    scores: Floats  # by arm and level
+    lowest: Floats  # by arm: of its scores at any level
+    highest: Floats
     most: Floats  # by column: the highest of C's scores up to it
     least: Floats  # and the lowest from it on
-    crossing: Ints  # the last row's columns in which C's scores may meet D's
-    irregular: Ints  # how many of the block's stored rows before this one have lists
+    crossing: Ints  # the last stack's columns in which C's scores may meet D's
+    irregular: Ints  # by level: how many of the block's stored rows before this one have lists
     work: Floats
 
 
 def new_rows(horizon: int, pulls: int) -> Rows:
-    chance, score_c, score_d, rival, most, least = (
-        aligned_zeros(horizon + 2 * LANES) for _ in range(6)
-    )
-    crossing, irregular = np.zeros(2, np.int64), np.zeros(horizon + 2, np.int64)
-    return Rows(chance, score_c, score_d, rival, most, least, crossing, irregular, new_work(pulls))
+    size = LANES * (columns_for(horizon) + 3 | 1)
+    chance, most, least = aligned_zeros(3 * size).reshape(3, size)
+    scores = aligned_zeros(2 * DEPTH * size).reshape(2, DEPTH, size)
+    lowest, highest = np.zeros((2, 2, size))
+    crossing, irregular = np.zeros(2, np.int64), np.zeros((DEPTH, size), np.int64)
+    return Rows(chance, scores, lowest, highest, most, least, crossing, irregular, new_work(pulls))
 
 
 @step
@@ -104,67 +109,100 @@ def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -
 
 
 @step
-def prepare_block(
-    chooser: Chooser,
-    rows: Rows,
-    nC: int,
-    nD: int,
-    range_c: tuple[int, int],
-    range_d: tuple[int, int],
-) -> None:
-    if min(nC, nD) < chooser.scoring.burn_in:
-        return
-    if chooser.kind == SCORED and not chooser.scoring.coupled:
-        trial = trial_of(chooser, rows, nC + nD)
-        tabulate(chooser, arm_of(chooser, 0, nC, range_c[0]), trial, rows.score_c, range_c[1])
-        tabulate(chooser, arm_of(chooser, 1, nD, range_d[0]), trial, rows.score_d, range_d[1])
-    elif chooser.kind == STORED:
-        # The major arm wins once its successes reach the switch point, so those serve as scores.
-        major, minor = (rows.score_c, rows.score_d) if nC >= nD else (rows.score_d, rows.score_c)
-        along, across = (range_c, range_d) if nC >= nD else (range_d, range_c)
-        switch, count = chooser.layers.switch[block_in(chooser.layers, nC, nD)], 0
-        for s in range(along[0], along[1]):
-            major[np.uint64(s)] = s + 0.5
-        for s in range(across[0], across[1]):
-            minor[np.uint64(s)] = switch[np.uint64(s)]
-            rows.irregular[np.uint64(s)] = count
-            count += switch[np.uint64(s)] < 0
-        rows.irregular[across[1]] = count
-    else:
-        return
-    most, least = -np.inf, np.inf
-    for i in range(range_c[1] - range_c[0]):
-        left, right = np.uint64(range_c[0] + i), np.uint64(range_c[1] - 1 - i)
-        most, least = max(most, rows.score_c[left]), min(least, rows.score_c[right])
-        rows.most[left // np.uint64(LANES)], rows.least[right // np.uint64(LANES)] = most, least
+def tabulate_stored(
+    layers: Layers, rows: Rows, level: int, n: tuple[int, int], ranges: tuple[Range, Range]
+) -> int:
+    """The major arm wins once its successes reach the switch point, so those serve as scores.
+
+    Returns the number of rows that are not so simple.
+    """
+    major, minor = (0, 1) if n[0] >= n[1] else (1, 0)
+    switch, count = layers.switch[block_in(layers, n[0], n[1])], 0
+    for at in range(ranges[major][0], ranges[major][1]):
+        rows.scores[major, level, np.uint64(at)] = at + 0.5
+    scores, highest = rows.scores[minor, level], rows.highest[minor]
+    irregular = rows.irregular[level]
+    for at in range(ranges[minor][0], ranges[minor][1]):
+        s = np.uint64(at)
+        scores[s], irregular[s] = switch[s], count
+        if switch[s] < 0:
+            scores[s], last = changes_between(layers, switch[s], n[major] + 1)
+            highest[s], count = max(highest[s], last), count + 1
+    irregular[ranges[minor][1] :][:LEVELS] = count
+    return count
 
 
 @step
-def crossing_of(rows: Rows, score_d: float, lo: int, hi: int) -> tuple[int, int]:
-    """D wins in the columns before the first of these, and C from the second on."""
+def prepare_block(
+    chooser: Chooser, rows: Rows, nC: int, nD: int, levels: Range, box: tuple[int, int, int, int]
+) -> bool:
+    """Find the scores in a box of rows and columns, and say whether they settle every chance."""
+    scoring, (r0, r1, lo, hi) = chooser.scoring, box
+    scored = chooser.kind == STORED or chooser.kind == SCORED and not scoring.coupled
+    burnt_in, irregular = min(max(nC, 0), nD) >= scoring.burn_in, 0
+    cells, end = (lo * LANES, hi * LANES), hi + columns_for(DEPTH)
+    for arm, (start, stop) in enumerate(((cells[0], end * LANES), (r0, r1))):
+        rows.lowest[arm, start:stop], rows.highest[arm, start:stop] = np.inf, -np.inf
+    for level in range(levels[0], levels[1] if scored and r0 < r1 else 0):
+        n = nC + level, nD
+        if min(n) < scoring.burn_in:
+            continue
+        ranges = (min(cells[0], n[0] + 1), min(cells[1] + level, n[0] + 1)), (r0, r1)
+        if chooser.kind == STORED:
+            irregular += tabulate_stored(chooser.layers, rows, level, n, ranges)
+        for arm in range(2):
+            (start, stop), scores = ranges[arm], rows.scores[arm, level]
+            if chooser.kind == SCORED:
+                trial = trial_of(chooser, rows, n[0] + nD)
+                tabulate(chooser, arm_of(chooser, arm, n[arm], start), trial, scores, stop)
+            lowest, highest = rows.lowest[arm], rows.highest[arm]
+            for at in range(start, stop):
+                s = np.uint64(at)
+                lowest[s], highest[s] = min(lowest[s], scores[s]), max(highest[s], scores[s])
+
+    certain = scored and burnt_in and not (scoring.weights or scoring.epsilon or scoring.clip)
+    most, least = (-np.inf, np.inf) if certain else (np.inf, -np.inf)
+    for i in range(end * LANES - cells[0]):
+        left, right = np.uint64(cells[0] + i), np.uint64(end * LANES - 1 - i)
+        most, least = max(most, rows.highest[0, left]), min(least, rows.lowest[0, right])
+        rows.most[left // np.uint64(LANES)], rows.least[right // np.uint64(LANES)] = most, least
+    return scored and burnt_in and not irregular
+
+
+@step
+def crossing_of(rows: Rows, sD: int, lo: int, hi: int) -> Range:
+    """At every level, D is sure in the columns before the first of these, and C from the second."""
     first, last = min(max(rows.crossing[0], lo), hi), min(max(rows.crossing[1], lo), hi)
-    while first > lo and rows.most[np.uint64(first - 1)] - score_d > -TIE:
+    lowest, highest = rows.lowest[1, np.uint64(sD)], rows.highest[1, np.uint64(sD)]
+    while first > lo and not rows.most[np.uint64(first - 1)] - lowest < -TIE:
         first -= 1
-    while first < hi and rows.most[np.uint64(first)] - score_d <= -TIE:
+    while first < hi and rows.most[np.uint64(first)] - lowest < -TIE:
         first += 1
-    while last < hi and rows.least[np.uint64(last)] - score_d <= TIE:
+    last = max(last, first)
+    while last < hi and not rows.least[np.uint64(last)] - highest > TIE:
         last += 1
-    while last > first and rows.least[np.uint64(last - 1)] - score_d > TIE:
+    while last > first and rows.least[np.uint64(last - 1)] - highest > TIE:
         last -= 1
     rows.crossing[0], rows.crossing[1] = first, last
     return first, last
 
 
 @step
-def set_chances(chooser: Chooser, rows: Rows, j: int, chance: Vector) -> None:
-    store(rows.chance, j, tempered(chance, 2, chooser.scoring.epsilon, chooser.scoring.clip))
+def final(chooser: Chooser, chance: Vector) -> Vector:
+    return tempered(chance, 2, chooser.scoring.epsilon, chooser.scoring.clip)
 
 
 @step
 def share_of(chooser: Chooser, c: Vector, d: Vector) -> Vector:
     if chooser.scoring.weights:
-        return (c + 1e-300) / (c + d + 2e-300)  # so that 0 against 0 is even
-    return 0.5 * (one_if_below(TIE, c - d) + one_if_below(-TIE, c - d))
+        return final(chooser, (c + 1e-300) / (c + d + 2e-300))  # so that 0 against 0 is even
+    return final(chooser, 0.5 * (one_if_below(TIE, c - d) + one_if_below(-TIE, c - d)))
+
+
+@step
+def scored_chance(chooser: Chooser, rows: Rows, level: int, sD: int, j: int) -> Vector:
+    score_c, score_d = rows.scores[0, np.uint64(level)], rows.scores[1, np.uint64(level)]
+    return share_of(chooser, load(score_c, j), score_d[np.uint64(sD)])
 
 
 @step
@@ -185,52 +223,41 @@ def fill_irregular(
 
 
 @step
-def is_irregular(rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int) -> bool:
+def is_irregular(rows: Rows, level: int, row: tuple[int, int, int], start: int, stop: int) -> bool:
     """Whether a row meets any stored row that has a list."""
+    nC, nD, sD = row
     first, last = (sD, sD + 1) if nC >= nD else (start, stop)
-    return bool(rows.irregular[np.uint64(last)] > rows.irregular[np.uint64(first)])
-
-
-@step
-def compare_scores(chooser: Chooser, rows: Rows, sD: int, lo: int, hi: int) -> tuple[int, int]:
-    score_d, zero = rows.score_d[np.uint64(sD)], splat(0.0)
-    first, last = (lo, hi) if chooser.scoring.weights else crossing_of(rows, score_d, lo, hi)
-    for j in range(lo, first):
-        set_chances(chooser, rows, j, zero)
-    for j in range(first, last):
-        set_chances(chooser, rows, j, share_of(chooser, load(rows.score_c, j), score_d))
-    for j in range(last, hi):
-        set_chances(chooser, rows, j, zero + 1)
-    return (lo, hi) if chooser.scoring.epsilon or chooser.scoring.clip else (first, last)
+    counts = rows.irregular[np.uint64(level)]
+    return bool(counts[np.uint64(last)] != counts[np.uint64(first)])
 
 
 @step
 def fill_chances(
-    chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, lo: int, hi: int
-) -> tuple[int, int]:
-    """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite.
-
-    Returns a column before which the chance is 0, and one from which it is 1.
-    """
+    chooser: Chooser, rows: Rows, level: int, row: tuple[int, int, int], lo: int, hi: int
+) -> None:
+    """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite."""
+    (nC, nD, sD), scoring = row, chooser.scoring
     start, stop = lo * LANES, min(hi * LANES, nC + 1)
+    if start >= stop:
+        return
     arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
-    if min(nC, nD) < chooser.scoring.burn_in:
+    score_c, score_d = rows.scores[0, np.uint64(level)], rows.scores[1, np.uint64(level)]
+    if min(nC, nD) < scoring.burn_in:
         rows.chance[start:stop] = 0.5 if nC == nD else 1.0 * (nC < nD)
-    elif chooser.kind in (THOMPSON, GIVEN) or is_irregular(rows, nC, nD, sD, start, stop):
+    elif chooser.kind in (THOMPSON, GIVEN) or is_irregular(rows, level, row, start, stop):
         if chooser.kind == THOMPSON:
-            power = chooser.scoring.settings[0]
-            thompson_row(chooser.tables, arm_c, arm_d, stop, power, rows.chance, rows.rival)
+            power = scoring.settings[0]
+            thompson_row(chooser.tables, arm_c, arm_d, stop, power, rows.chance, score_d)
         elif chooser.kind == STORED:
             fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
-            set_chances(chooser, rows, j, load(rows.chance, j))
-    elif chooser.scoring.coupled:
+            store(rows.chance, j, final(chooser, load(rows.chance, j)))
+    elif scoring.coupled:
         trial = trial_of(chooser, rows, nC + nD)
-        score_along(chooser.scoring.code, (arm_c, arm_d, 1.0), trial, rows.score_c[start:stop])
-        score_along(chooser.scoring.code, (arm_d, arm_c, 0.0), trial, rows.rival[start:stop])
+        score_along(scoring.code, (arm_c, arm_d, 1.0), trial, score_c[start:stop])
+        score_along(scoring.code, (arm_d, arm_c, 0.0), trial, score_d[start:stop])
         for j in range(lo, hi):
-            chance = share_of(chooser, load(rows.score_c, j), load(rows.rival, j))
-            set_chances(chooser, rows, j, chance)
+            store(rows.chance, j, share_of(chooser, load(score_c, j), load(score_d, j)))
     else:
-        return compare_scores(chooser, rows, sD, lo, hi)
-    return lo, hi
+        for j in range(lo, hi):
+            store(rows.chance, j, scored_chance(chooser, rows, level, sD, j))

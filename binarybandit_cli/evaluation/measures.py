@@ -141,7 +141,7 @@ def measure(
             sums[name] += values
     mass = sums["mass"]
     dropped = np.maximum(1 - mass, 0)
-    both = np.where(sums["both"] > 1e-14 + 1000 * dropped, sums["both"], np.nan)
+    both = np.where(sums["both"] > 1e6 * (dropped + 1e-15), sums["both"], np.nan)
     c, d, cc, dd, cd = (sums[name] / both for name in ("c", "d", "cc", "dd", "cd"))
     surplus, share_c = sums["successes"] / mass, sums["on_c"] / mass / horizon
     successes = horizon * np.maximum(theta_c, theta_d) + surplus

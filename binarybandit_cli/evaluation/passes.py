@@ -13,10 +13,10 @@ from ..arrays import Floats, Ints
 from ..designs.sources import Source
 from ..machine import require_memory
 from ..model import Prior, State
-from ..vector import LANES, aligned_zeros
+from ..vector import LANES, aligned_zeros, columns_for
 from ..workers import Progress, Workers
 from .chances import new_rows
-from .forward import NONE, Layer, Nature, new_flows, push
+from .forward import NONE, Layer, Nature, Task, new_flows, push, stride_for
 from .law import Law, block_of, live_blocks
 from .stages import Stage, memory_for_stages, stages_of
 
@@ -61,16 +61,17 @@ def require_room(source: Source, nature: Nature) -> None:
     require_memory(f"Evaluating {source.spec.label}", memory_for(source, nature), remedy)
 
 
-def bounds_after(layer: Layer, depth: int) -> tuple[Ints, Ints]:
-    """The most rows and columns that each block can have, up to `depth` layers on."""
-    padded = np.pad(layer.boxes, ((depth, depth), (0, 0)))
+def bounds_after(layer: Layer, depth: int) -> tuple[Ints, Ints, Ints]:
+    """The first row, and the most rows and columns, of each block up to `depth` layers on."""
+    padded = np.zeros((len(layer.boxes) + 2 * depth, 5), np.int64)
+    padded[depth:-depth] = layer.boxes
     padded[padded[:, 2] == 0, 1::2] = NONE
     near = sliding_window_view(padded, depth + 1, axis=0)
     (r0, lo), (r1, hi) = near[:, 1::2].min(axis=2).T, near[:, 2::2].max(axis=2).T
     nD = np.arange(len(near))
     rows = np.minimum(r1 + depth, nD + 1) - r0
-    columns = np.minimum(hi + depth // LANES + 2, (layer.t + depth - nD) // LANES + 1) - lo
-    return np.maximum(rows, 0), np.maximum(columns, 0)
+    columns = np.minimum(hi + 2 * columns_for(depth), (layer.t + depth - nD) // LANES + 1) - lo
+    return r0, np.maximum(rows, 0), np.maximum(columns, 0)
 
 
 class ForwardPass:
@@ -89,27 +90,32 @@ class ForwardPass:
         layer = Layer(0, aligned_zeros(LANES), np.array([[0, 0, 1, 0, 1]]))
         layer.cells[0] = 1
         for stage in stages_of(self.source, self.workers):
-            rows, columns = bounds_after(layer, stage.depth)
+            firsts, rows, columns = bounds_after(layer, stage.depth)
             bounds = rows * columns
             if len(spare) < (size := LANES * int(bounds.sum())):
                 del spare
                 spare = aligned_zeros(int(size * min((horizon / (stage.t + stage.depth)) ** 3, 4)))
             target = Layer(layer.t + stage.depth, spare, np.zeros((len(bounds), 5), np.int64))
-            task = partial(
-                self._push, stage, (layer, target), self._given(layer), int(bounds.max())
-            )
-            self.workers.run(task, self._tasks(rows, columns, stage.depth))
+            task = partial(self._push, stage, (layer, target), self._given(layer))
+            self.workers.run(task, list(self._tasks(firsts, rows, columns, stage.depth)))
             layer, spare = target, layer.cells
             yield layer
 
-    def _tasks(self, rows: Ints, columns: Ints, depth: int) -> list[tuple[int, int, int]]:
-        """Runs of blocks with equal work. Few, if each must repeat some of its neighbour's."""
+    def _tasks(
+        self, firsts: Ints, rows: Ints, columns: Ints, depth: int
+    ) -> Iterator[tuple[Task, int]]:
+        """Runs of blocks with equal work, and their slots. Few, as each repeats the last's end."""
         starts = np.cumsum(np.append(0, rows * columns))
         work = np.cumsum(np.append(0, rows * (columns + ROW_COLUMNS)))
         count = max(self.workers.threads * (2 if depth > 1 else 8), starts[-1] // TASK_COLUMNS)
         count = min(count, 1 + starts[-1] * depth // 500)
         edges = np.searchsorted(work, np.linspace(0, work[-1], count + 1)).tolist()
-        return [(a, b, int(starts[a])) for a, b in pairwise(edges) if a < b]
+        for first, stop in pairwise(edges):
+            if rows[first:stop].any():
+                way = slice(max(first - depth, 0), stop)
+                low, high = firsts[way].min(), (firsts + rows)[way][rows[way] > 0].max()
+                stride = stride_for(int(columns[way].max()))
+                yield Task(first, stop, int(starts[first]), int(low), stride), int(high - low) + 2
 
     def _given(self, layer: Layer) -> Floats:
         """A user's rule in every live state, laid out as the layer's cells are."""
@@ -131,19 +137,16 @@ class ForwardPass:
         return chances.cells
 
     def _push(
-        self,
-        stage: Stage,
-        layers: tuple[Layer, Layer],
-        given: Floats,
-        capacity: int,
-        task: tuple[int, int, int],
+        self, stage: Stage, layers: tuple[Layer, Layer], given: Floats, job: tuple[Task, int]
     ) -> None:
-        scratch = getattr(self._local, "scratch", None)
-        if scratch is None or scratch[0].capacity < capacity:
+        (task, slots), local = job, self._local
+        if not hasattr(local, "rows"):
             pulls = self.source.named.pulls(self.horizon) if self.source.named else 0
-            flows = new_flows(self.horizon, 2 * capacity | 1)
-            scratch = self._local.scratch = flows, new_rows(self.horizon, pulls)
-        push(self.nature, stage.chooser, layers, given, task, scratch)
+            local.rows, local.columns = new_rows(self.horizon, pulls), 0
+        if local.columns < slots * task.stride:
+            local.columns = 2 * slots * task.stride
+            local.flows = new_flows(self.horizon, local.columns)
+        push(self.nature, stage.chooser, layers, given, task, (local.flows, local.rows))
 
 
 def can_reach(source: Source, state: State, workers: Workers) -> bool:

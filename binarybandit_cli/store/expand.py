@@ -49,6 +49,15 @@ def action_at(layers: Layers, switch: int, cell: int) -> int:
     return MINOR if low == -switch else int(layers.lists[low - 1, 1])
 
 
+@step
+def changes_between(layers: Layers, switch: int, size: int) -> tuple[int, int]:
+    """A row of so many cells is MINOR before the first of these, and MAJOR from the second on."""
+    if switch >= 0:
+        return switch, switch
+    last = layers.lists[-1 - switch + layers.lists[-1 - switch, 0]]
+    return layers.lists[-switch, 0], last[0] if last[1] == MAJOR else size
+
+
 @kernel
 def expand_strip(
     strip: Strip,
