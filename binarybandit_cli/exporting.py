@@ -11,32 +11,27 @@ from .arrays import Ints
 from .errors import InputError
 from .jit import kernel
 from .model import whole
-from .policy import DEPTH, EITHER, tops_of
+from .policy import DEPTH, tops_of
 from .statelist import answer_lines, csv_header
 from .store.design import Design, of_two_arms
-from .store.expand import Layers, action_at, block_in, expanded
+from .store.expand import Layers, action_in, block_in, expanded
 from .workers import Progress, Workers, unwatched
 
-STATES_AT_ONCE = 2**22
+STATES_AT_ONCE = 2**20
 
 
 @kernel
-def pack_states(
-    layers: Layers, t: int, first: int, stop: int, at: int, out: NDArray[np.uint8]
-) -> None:
-    """Pack a layer's states with first <= sD < stop, from the two-bit place `at` of `out` on."""
-    byte = 0
+def list_actions(layers: Layers, t: int, first: int, stop: int, out: NDArray[np.uint8]) -> None:
+    """The actions of a layer's states with first <= sD < stop, by sD, then fC, then sC."""
+    start = 0
     for sD in range(first, stop):
-        for fC in range(t - sD + 1):
-            for sC in range(t - sD - fC + 1):
-                nC, nD = sC + fC, t - sC - fC
-                half, k, n = block_in(layers, nC, nD)
-                s, cell = (sD, sC) if nC >= nD else (sC, sD)
-                switch = layers.switch[np.uint64(half), np.uint64(k), np.uint64(n), np.uint64(s)]
-                action = action_at(layers, switch, cell)
-                byte = (byte << 2) | (action if nC >= nD or action == EITHER else EITHER - action)
-                out[np.uint64(at // 4)] = byte << (6 - 2 * (at % 4))
-                at += 1
+        size = t - sD + 1
+        for nC in range(size):
+            switch, at = layers.switch[block_in(layers, nC, t - nC)], start + nC
+            for fC in range(nC + 1):
+                out[np.uint64(at)] = action_in(layers, switch, 2 * nC >= t, nC - fC, sD)
+                at += size - fC - 1
+        start += size * (size + 1) // 2
 
 
 def policy_bytes(horizon: int) -> int:
@@ -47,26 +42,30 @@ def _pack(layers: Layers, job: tuple[int, int, int]) -> NDArray[np.uint8]:
     """The bytes of some states. The first and the last are shared with their neighbours."""
     t, first, stop = job
     start, end = (-comb(t + 3, 4) - comb(t - sD + 3, 3) for sD in (first, stop))  # from the end
-    out = np.zeros((start % 4 + end - start) // 4 + 1, np.uint8)
-    pack_states(layers, t, first, stop, start % 4, out)
-    return out
+    fours = np.zeros((start % 4 + end - start) // 4 + 1, "<u4")
+    list_actions(layers, t, first, stop, fours.view(np.uint8)[start % 4 :])
+    fours *= 0x40100401  # gathers each word's four codes in its top byte, the first highest
+    return (fours >> 24).astype(np.uint8)
 
 
 def export_policy(
     design: Design, threads: int | None = None, progress: Progress = unwatched
 ) -> Iterator[bytes]:
     """The design as BinaryBandit.jl's policy vector, in parts."""
-    horizon, carry = of_two_arms(design).problem.horizon, np.uint8(0)
+    horizon, carry, done = of_two_arms(design).problem.horizon, np.uint8(0), 0
     with Workers(threads) as workers:
         for layers in expanded(design, tops_of(horizon), workers):
-            for t in range(layers.top, max(layers.top - DEPTH, -1), -1):
-                step = 1 + STATES_AT_ONCE // comb(t + 2, 2)
-                jobs = [(t, first, min(first + step, t + 1)) for first in range(0, t + 1, step)]
-                for part in workers.map(partial(_pack, layers), jobs):
-                    part[0] |= carry
-                    carry = part[-1]
-                    yield part[:-1].tobytes()
-                progress(1 - comb(t + 3, 4) / comb(horizon + 3, 4))
+            jobs = [
+                (t, first, min(first + step, t + 1))
+                for t in range(layers.top, max(layers.top - DEPTH, -1), -1)
+                for step in [1 + STATES_AT_ONCE // comb(t + 2, 2)]
+                for first in range(0, t + 1, step)
+            ]
+            for part in workers.map(partial(_pack, layers), jobs):
+                part[0] |= carry
+                carry = part[-1]
+                yield part[:-1].tobytes()
+                progress((done := done + len(part) - 1) / policy_bytes(horizon))
 
 
 def layer_range(design: Design, layers: tuple[int, int] | None) -> range:

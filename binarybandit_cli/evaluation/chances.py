@@ -15,9 +15,9 @@ from ..designs.indices import new_work
 from ..designs.rules import TIE, Arm, Others, Trial, mean, tempered
 from ..designs.thompson import thompson_row
 from ..jit import step
-from ..model import Prior
-from ..policy import DEPTH, EITHER, MAJOR
-from ..store.expand import Layers, action_at, block_in, changes_between
+from ..model import Action, Prior
+from ..policy import DEPTH, EITHER
+from ..store.expand import Layers, action_in, block_in, changes_between
 from ..vector import LANES, Vector, aligned_zeros, columns_for, load, one_if_below, store
 
 SCORED, THOMPSON, STORED, GIVEN = range(4)
@@ -206,20 +206,14 @@ def scored_chance(chooser: Chooser, rows: Rows, level: int, sD: int, j: int) -> 
 
 
 @step
-def stored_chance(chooser: Chooser, switch: int, cell: int, c_is_major: bool) -> float:
-    action = action_at(chooser.layers, switch, cell)
-    return 0.5 if action == EITHER else 1.0 * ((action == MAJOR) == c_is_major)
-
-
-@step
 def fill_irregular(
     chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int
 ) -> None:
     """Look a row's cells up one by one, before they are tempered."""
     switch = chooser.layers.switch[block_in(chooser.layers, nC, nD)]
     for sC in range(start, stop):
-        s, cell = (sD, sC) if nC >= nD else (sC, sD)
-        rows.chance[np.uint64(sC)] = stored_chance(chooser, switch[np.uint64(s)], cell, nC >= nD)
+        action = action_in(chooser.layers, switch, nC >= nD, sC, sD)
+        rows.chance[np.uint64(sC)] = 0.5 if action == EITHER else 1.0 * (action == Action.C)
 
 
 @step

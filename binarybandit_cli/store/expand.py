@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Ints
 from ..jit import kernel, step
-from ..policy import DEPTH, MAJOR, MINOR, WIDTH, Strip, strips_of
+from ..policy import DEPTH, EITHER, MAJOR, MINOR, WIDTH, Strip, strips_of
 from ..workers import Workers
 from .decode import unpack_changes, unpack_patches
 from .design import Design
@@ -47,6 +47,15 @@ def action_at(layers: Layers, switch: int, cell: int) -> int:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if layers.lists[middle, 0] <= cell else (low, middle)
     return MINOR if low == -switch else int(layers.lists[low - 1, 1])
+
+
+@step
+def action_in(layers: Layers, switch: NDArray[np.int32], c_is_major: bool, sC: int, sD: int) -> int:
+    """The code of the action in a state of the block with these entries in `layers.switch`."""
+    if c_is_major:
+        return action_at(layers, switch[np.uint64(sD)], sC)
+    action = action_at(layers, switch[np.uint64(sC)], sD)
+    return action if action == EITHER else EITHER - action
 
 
 @step
