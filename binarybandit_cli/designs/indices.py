@@ -8,6 +8,7 @@ from ..arrays import Floats
 from ..jit import step
 from ..vector import (
     LANES,
+    Vector,
     aligned_zeros,
     below,
     columns_for,
@@ -37,36 +38,49 @@ def lookahead(discount: float) -> int:
 
 
 @step
+def _go_on(work: Floats, j: int, p: Vector, rate: float, annuity: float) -> None:
+    """Set a column of arms that never stop."""
+    store(work[1], j, annuity * (p - rate))
+    store(work[2], j, splat(annuity))
+
+
+@step
+def _stop_if_losing(work: Floats, j: int, gain: Vector, time: Vector) -> None:
+    going = one_if_below(0.0, gain)
+    store(work[1], j, going * gain)
+    store(work[2], j, going * time)
+
+
+@step
 def _gain(
     a: float, b: float, discount: float, pulls: int, annuity: float, rate: float, work: Floats
 ) -> float:
     """What each pull gains over a known rate, on average, if one pulls once and stops optimally.
 
-    The last of the pulls counts `annuity` times. An arm whose mean is 3.5 / sqrt(a + b) over the
-    rate falls below it with probability under exp(-24), so it is taken never to stop.
+    The last of the pulls counts `annuity` times. By Azuma's inequality, the arm rises to `margin`
+    successes over the rate, and then falls back, with probability under exp(-18). So from there it
+    is taken never to stop.
     """
     counts, value, time = work[0], work[1], work[2]
-    lo = 0
-    for depth in range(pulls - 1, 0, -1):
-        weight = a + b + depth
-        hi = columns_for(int(min(max(rate * weight + 3.5 * sqrt(weight) - a, 0), depth)) + 1)
-        lo = max(min(lo, hi) - 1, 0)
-        for j in range(lo, hi):
-            p = (a + load(counts, j)) * (1 / weight)
-            if depth == pulls - 1:
-                gain, used = annuity * (p - rate), splat(annuity)
-            else:
-                here, spent = load(value, j), load(time, j)
-                gain = p - rate + discount * mix(here, shift(here, load(value, j + 1)), p)
-                used = 1 + discount * mix(spent, shift(spent, load(time, j + 1)), p)
-            going = one_if_below(0.0, gain)
-            store(value, j, going * gain)
-            store(time, j, going * used)
-        store(value, hi, annuity * ((a + load(counts, hi)) * (1 / weight) - rate))
-        store(time, hi, splat(annuity))
-        annuity = 1 + discount * annuity
+    lo, hi, scale = 0, columns_for(pulls), 1 / (a + b + pulls - 1)
+    for j in range(hi + 1):
+        _stop_if_losing(work, j, annuity * ((a + load(counts, j)) * scale - rate), splat(annuity))
+    for top in range(pulls - 2, 0, -LANES):  # in so many depths, stopping recedes a column at most
         while lo < hi and not below(0.0, load(value, lo)):
             lo += 1
+        margin, known = 3 * sqrt(top * (pulls - top + LANES) / pulls), hi
+        hi = columns_for(int(min(max(rate * (a + b + top) + margin - a, 0), top)) + 1)
+        lo = max(min(lo, hi) - 1, 0)
+        for j in range(known + 1, hi + 1):
+            _go_on(work, j, (a + load(counts, j)) * scale, rate, annuity)
+        for depth in range(top, max(top - LANES, 0), -1):
+            scale, annuity = 1 / (a + b + depth), 1 + discount * annuity
+            for j in range(lo, hi):
+                p, here, spent = (a + load(counts, j)) * scale, load(value, j), load(time, j)
+                gain = p - rate + discount * mix(here, shift(here, load(value, j + 1)), p)
+                used = 1 + discount * mix(spent, shift(spent, load(time, j + 1)), p)
+                _stop_if_losing(work, j, gain, used)
+            _go_on(work, hi, (a + load(counts, hi)) * scale, rate, annuity)
     mean = a / (a + b)
     total = mean - rate + discount * mix(value[0], value[1], mean)
     return float(total / (1 + discount * mix(time[0], time[1], mean)))
