@@ -106,14 +106,18 @@ def _ending(problem: AnyProblem, mask: int, style: str) -> str:
     return f"{fields['arm']}\n"
 
 
+@cache
+def _phrases(problem: AnyProblem, style: str) -> NDArray[np.object_]:
+    """By column and value: the text of each count, and last that of the action."""
+    masks = range(1, 2 ** len(problem.priors))
+    phrases = np.empty((len(problem.counts) + 1, problem.horizon + masks.stop), object)
+    for at, name in enumerate(problem.counts):
+        form = "{}," if style == "csv" else "{{" * (at == 0) + f'"{name}": {{}}, '
+        phrases[at] = list(map(form.format, range(phrases.shape[1])))
+    phrases[-1, masks] = [_ending(problem, mask, style) for mask in masks]
+    return phrases
+
+
 def answer_lines(problem: AnyProblem, states: Ints, actions: NDArray[np.uint8], style: str) -> str:
-    endings = ["", *(_ending(problem, mask, style) for mask in range(1, 2 ** len(problem.priors)))]
-    lines = map(endings.__getitem__, actions.tolist())
-    if style == "table":
-        return "".join(lines)
-    start = (
-        "{}," * len(problem.counts)
-        if style == "csv"
-        else "{{" + "".join(f'"{name}": {{}}, ' for name in problem.counts)
-    )
-    return "".join(map((start + "{}").format, *states.T.tolist(), lines))
+    values = actions[:, None] if style == "table" else np.column_stack([states, actions])
+    return "".join(_phrases(problem, style)[range(-values.shape[1], 0), values].ravel().tolist())

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..jit import kernel
 from ..model import State
 from ..vector import LANES
 from .forward import Layer
+
+BATCH_COLUMNS = 2**13
 
 
 class Block(NamedTuple):
@@ -20,10 +23,6 @@ class Block(NamedTuple):
     sC: Ints
     sD: Ints
     mass: Floats
-
-    def counts(self, rows: Ints, cells: Ints) -> list[Ints]:
-        sC, sD = self.sC[cells], self.sD[rows]
-        return [sC, self.nC - sC, sD, self.nD - sD]
 
 
 def block_of(layer: Layer, nD: int) -> Block:
@@ -38,6 +37,38 @@ def live_blocks(layer: Layer) -> list[int]:
     return list(map(int, np.flatnonzero(layer.boxes[:, 2])))
 
 
+@kernel
+def _list_live(layer: Layer, blocks: Ints, out: Ints) -> int:
+    count = 0
+    for nD in blocks:
+        box, nC = layer.boxes[nD], layer.t - nD
+        place = box[0] * LANES
+        for sD in range(box[1], box[2]):
+            for sC in range(box[3] * LANES, box[4] * LANES):
+                if layer.cells[np.uint64(place)] > 0:
+                    state = out[:, np.uint64(count)]
+                    state[0], state[1], state[2], state[3] = sC, nC - sC, sD, nD - sD
+                    state[4], count = place, count + 1
+                place += 1
+    return count
+
+
+def live_states(layer: Layer, blocks: Ints) -> tuple[list[Ints], Ints]:
+    """The counts of the states with mass in these blocks, and their places in the cells."""
+    _, r0, r1, lo, hi = layer.boxes[blocks].T
+    out = np.empty((5, LANES * (r1 - r0) @ (hi - lo)), np.int64)
+    *counts, places = out[:, : _list_live(layer, blocks, out)]
+    return counts, places
+
+
+def batches_of(layer: Layer) -> list[Ints]:
+    """The live blocks, in groups whose states fit the cache."""
+    live = np.flatnonzero(layer.boxes[:, 2])
+    _, r0, r1, lo, hi = layer.boxes[live].T
+    groups = np.cumsum((r1 - r0) * (hi - lo)) // BATCH_COLUMNS
+    return np.split(live, np.flatnonzero(np.diff(groups)) + 1)
+
+
 class Law:
     """The probability of each final state. States left out total under 1e-10."""
 
@@ -48,9 +79,9 @@ class Law:
         return map(partial(block_of, self.layer), live_blocks(self.layer))
 
     def _parts(self) -> Iterator[tuple[list[Ints], Floats]]:
-        for block in self.blocks():
-            rows, cells = block.mass.nonzero()
-            yield block.counts(rows, cells), block.mass[rows, cells]
+        for batch in batches_of(self.layer):
+            counts, places = live_states(self.layer, batch)
+            yield counts, self.layer.cells[places]
 
     def probability(self, state: State) -> float:
         """That of one final state."""

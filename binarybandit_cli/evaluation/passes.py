@@ -17,7 +17,7 @@ from ..vector import LANES, aligned_zeros, columns_for
 from ..workers import Progress, Workers
 from .chances import new_rows
 from .forward import NONE, Layer, Nature, Task, new_flows, push, stride_for
-from .law import Law, block_of, live_blocks
+from .law import Law, batches_of, live_blocks, live_states
 from .stages import Stage, memory_for_stages, stages_of
 
 ROW_COLUMNS = 25  # as dear as a row's set-up
@@ -78,6 +78,7 @@ class ForwardPass:
     def __init__(self, source: Source, nature: Nature, workers: Workers) -> None:
         self.source, self.nature, self.workers = source, nature, workers
         self.horizon, self._local = source.problem.horizon, threading.local()
+        self._chances = aligned_zeros(0)
 
     def run(self, progress: Progress) -> Law:
         for layer in self.layers():
@@ -118,23 +119,18 @@ class ForwardPass:
                 yield Task(first, stop, int(starts[first]), int(low), stride), int(high - low) + 2
 
     def _given(self, layer: Layer) -> Floats:
-        """A user's rule in every live state, laid out as the layer's cells are."""
+        """A user's rule in the live states, laid out as the layer's cells are."""
         if not self.source.spec.rule:
             return np.empty(0)
-        chances = layer._replace(cells=aligned_zeros(len(layer.cells)))
+        if len(self._chances) < len(layer.cells):
+            self._chances = aligned_zeros(len(layer.cells))
 
         def ask(batch: Ints) -> None:
-            blocks = [block_of(layer, nD) for nD in batch.tolist()]
-            places = [block.mass.nonzero() for block in blocks]
-            counts = [block.counts(*at) for block, at in zip(blocks, places, strict=True)]
-            answers = self.source.spec.chances(list(np.concatenate(counts, axis=1)), self.horizon)
-            parts = np.split(answers, np.cumsum([len(rows) for rows, _ in places]))
-            for block, at, part in zip(blocks, places, parts, strict=False):
-                block_of(chances, block.nD).mass[at] = part
+            counts, places = live_states(layer, batch)
+            self._chances[places] = self.source.spec.chances(counts, self.horizon)
 
-        live = live_blocks(layer)
-        self.workers.run(ask, np.array_split(live, min(len(live), 1 + layer.t**3 // 300_000)))
-        return chances.cells
+        self.workers.run(ask, batches_of(layer))
+        return self._chances
 
     def _push(
         self, stage: Stage, layers: tuple[Layer, Layer], given: Floats, job: tuple[Task, int]

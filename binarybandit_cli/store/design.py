@@ -30,10 +30,12 @@ class Design(DesignFile):
     def chances(self, states: Ints, allocated: NDArray[Any]) -> Floats:
         """P(C) in observed states. A guaranteed minimum counts all the subjects on each arm."""
         problem = self.problem
-        chances = np.array([0, *map(problem.prob_c, Action)])[self.lookup_many(states)]
+        chances: Floats = np.array([0, *map(problem.prob_c, Action)])[self.lookup_many(states)]
+        if not problem.min_per_arm or problem.randomize < 1:
+            return chances
         owed = np.maximum(problem.min_per_arm - allocated, 0)
         tight = (owed.sum(axis=1) == problem.horizon - allocated.sum(axis=1)) & ~owed.all(axis=1)
-        return np.where(tight & (problem.randomize == 1), owed[:, 0] > 0, chances)
+        return np.where(tight, owed[:, 0] > 0, chances)
 
     def verify(self) -> None:
         for top in tops_of(self.problem.horizon):

@@ -111,9 +111,9 @@ class DesignFile:
                 f"not {counts.dtype.name} values of shape {counts.shape}."
             )
         rows = counts.reshape(-1, width)
-        outside = (rows < 0).any(axis=1) | (rows.sum(axis=1, dtype=float) >= self.problem.horizon)
-        if outside.any():
-            self.problem.state(rows[outside.argmax()].tolist())
+        late = sum(rows.T, np.zeros(len(rows))) >= self.problem.horizon
+        if late.any() or rows.min(initial=0) < 0:
+            self.problem.state(rows[(late | (rows < 0).any(axis=1)).argmax()].tolist())
         with self._lock:
             return self._actions(rows.astype(np.int64)).reshape(counts.shape[:-1])
 
