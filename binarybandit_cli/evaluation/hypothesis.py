@@ -18,8 +18,8 @@ from ..jit import kernel, step
 from ..model import State
 from ..vector import LANES
 from ..workers import Progress, Workers
-from .forward import Layer
-from .law import Block, Law
+from .law import Law
+from .layer import Block, Layer
 
 TESTS = "z", "fisher", "exact"
 

@@ -2,71 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import kernel
 from ..model import State
-from ..vector import LANES
-from .forward import Layer
-
-BATCH_COLUMNS = 2**13
-
-
-class Block(NamedTuple):
-    """The states with nC and nD subjects on the arms: mass[i, j] is that of sD[i] and sC[j]."""
-
-    nC: int
-    nD: int
-    sC: Ints
-    sD: Ints
-    mass: Floats
-
-
-def block_of(layer: Layer, nD: int) -> Block:
-    start, r0, r1, lo, hi = layer.boxes[nD].tolist()
-    nC, width = layer.t - nD, (hi - lo) * LANES
-    mass = layer.cells[start * LANES :][: (r1 - r0) * width].reshape(-1, width)
-    sC = np.arange(lo * LANES, min(hi * LANES, nC + 1))
-    return Block(nC, nD, sC, np.arange(r0, r1), mass[:, : len(sC)])
-
-
-def live_blocks(layer: Layer) -> list[int]:
-    return list(map(int, np.flatnonzero(layer.boxes[:, 2])))
-
-
-@kernel
-def _list_live(layer: Layer, blocks: Ints, out: Ints) -> int:
-    count = 0
-    for nD in blocks:
-        box, nC = layer.boxes[nD], layer.t - nD
-        place = box[0] * LANES
-        for sD in range(box[1], box[2]):
-            for sC in range(box[3] * LANES, box[4] * LANES):
-                if layer.cells[np.uint64(place)] > 0:
-                    state = out[:, np.uint64(count)]
-                    state[0], state[1], state[2], state[3] = sC, nC - sC, sD, nD - sD
-                    state[4], count = place, count + 1
-                place += 1
-    return count
-
-
-def live_states(layer: Layer, blocks: Ints) -> tuple[list[Ints], Ints]:
-    """The counts of the states with mass in these blocks, and their places in the cells."""
-    _, r0, r1, lo, hi = layer.boxes[blocks].T
-    out = np.empty((5, LANES * (r1 - r0) @ (hi - lo)), np.int64)
-    *counts, places = out[:, : _list_live(layer, blocks, out)]
-    return counts, places
-
-
-def batches_of(layer: Layer) -> list[Ints]:
-    """The live blocks, in groups whose states fit the cache."""
-    live = np.flatnonzero(layer.boxes[:, 2])
-    _, r0, r1, lo, hi = layer.boxes[live].T
-    groups = np.cumsum((r1 - r0) * (hi - lo)) // BATCH_COLUMNS
-    return np.split(live, np.flatnonzero(np.diff(groups)) + 1)
+from .layer import Block, Layer, batches_of, block_of, live_blocks, live_states
 
 
 class Law:

@@ -18,7 +18,8 @@ from scipy.special import gammaln, xlog1py, xlogy
 from ..arrays import Floats, Ints
 from ..workers import Progress, Workers
 from .hypothesis import TESTS, Thresholds, rejected
-from .law import Law, block_of, live_blocks
+from .law import Law
+from .layer import block_of, live_blocks
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from ..model import Prior, State
 from ..vector import LANES, aligned_zeros, columns_for
 from ..workers import Progress, Workers
 from .chances import new_rows
-from .forward import NONE, Layer, Nature, Task, new_flows, push, stride_for
-from .law import Law, batches_of, live_blocks, live_states
+from .forward import Nature, Task, new_flows, push, stride_for
+from .law import Law
+from .layer import NONE, Layer, batches_of, live_blocks, live_states
 from .stages import Stage, memory_for_stages, stages_of
 
 ROW_COLUMNS = 25  # as dear as a row's set-up
