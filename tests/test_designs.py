@@ -76,6 +76,20 @@ def test_indices_are_accurate(seed):
     assert gittins(a, b, discount) == pytest.approx(calibrated_index(a, b, discount, far), abs=1e-7)
 
 
+@pytest.mark.parametrize("b", [3e4, 1e5, 3e5, 1e6])
+@pytest.mark.parametrize("a", [20, 200, 1000, 1e5])
+def test_indices_under_strong_priors(a, b):
+    for pulls in 25, 200:
+        assert whittle(a, b, pulls) == pytest.approx(calibrated_index(a, b, 1, pulls), abs=1e-7)
+    assert gittins(a, b, 0.8) == pytest.approx(calibrated_index(a, b, 0.8, 150), abs=1e-7)
+
+
+def test_a_lead_of_exactly_the_tolerance_favours_neither_arm():
+    prior = 1e-12, 1e12
+    (x,) = bb.evaluate("myopic", 20, theta=(0.5, 0.5), prior_c=prior, prior_d=prior)
+    assert x.share_c == pytest.approx(0.5, abs=1e-12)
+
+
 thompson_row = kernel(thompson.thompson_row)
 
 

@@ -212,6 +212,25 @@ def test_an_improbable_state_is_not_an_impossible_one():
     assert "cannot reach" in bb.analyze("myopic", state=(0, 100, 50, 0), horizon=150).withheld
 
 
+@pytest.mark.parametrize(
+    ("design", "state", "possible"),
+    [
+        ("biased-coin:gamma=16", (30, 30, 1, 0), True),
+        ("biased-coin:gamma=16", (1, 0, 30, 30), True),
+        ("biased-coin", (30, 30, 0, 0), False),
+        ("biased-coin:clip=1e-30", (0, 0, 30, 30), True),
+        ("myopic:clip=1e-30", (0, 39, 1, 0), True),
+        ("myopic:clip=1e-30,burn-in=2", (0, 39, 1, 0), False),
+        ("epsilon-greedy:epsilon=1e-30", (0, 39, 1, 0), True),
+        ("play-the-winner:balls=1e-30", (1, 0, 1, 0), True),
+        ("play-the-winner:balls=0", (1, 0, 1, 0), False),
+        ("play-the-winner:balls=0", (0, 1, 1, 0), True),
+    ],
+)
+def test_rounding_does_not_decide_what_is_possible(design, state, possible):
+    assert (bb.analyze(design, state=state, horizon=sum(state)).p_exact is not None) == possible
+
+
 def test_the_posterior_past_the_exact_tests_limit():
     x = bb.analyze("equal", state=(400, 600, 430, 570), horizon=2000, prior_d=(0.5, 2))
     assert x.prob_d_better == pytest.approx(prob_greater(430.5, 572, 401, 601), abs=1e-9)

@@ -129,6 +129,15 @@ class Named(NamedTuple):
             return 0
         return max(horizon, lookahead(self.settings.get("discount", 0)))
 
+    def evened(self) -> "Named":
+        """A design that can make the same choices, with no chance so small that it rounds to 0."""
+        settings = dict(self.settings)
+        if self.name == "biased-coin" and not settings["clip"]:
+            settings |= {"burn-in": max(settings["burn-in"], 1), "clip": 0.5}
+        if any(settings.get(key) for key in ("clip", "epsilon", "power", "balls")):
+            settings["clip"] = 0.5
+        return Named(self.name, settings)
+
     @property
     def variant(self) -> dict[str, Any]:
         """Those of `optimal`, as `solve` takes them."""

@@ -100,7 +100,7 @@ def calibrate(
     for _ in range(100):
         gain = _gain(a, b, discount, pulls, annuity, rate, work)
         rate += gain
-        if abs(gain) < 2e-7:  # Newton's next step would be far smaller still
+        if abs(gain) < 2e-8:  # under a strong prior, the later steps add up to about as much
             break
     return rate
 

@@ -196,7 +196,7 @@ def final(chooser: Chooser, chance: Vector) -> Vector:
 def share_of(chooser: Chooser, c: Vector, d: Vector) -> Vector:
     if chooser.scoring.weights:
         return final(chooser, (c + 1e-300) / (c + d + 2e-300))  # so that 0 against 0 is even
-    return final(chooser, 0.5 * (one_if_below(TIE, c - d) + one_if_below(-TIE, c - d)))
+    return final(chooser, 0.5 * (1 + one_if_below(TIE, c - d) - one_if_below(TIE, d - c)))
 
 
 @step

@@ -147,11 +147,10 @@ class ForwardPass:
 
 
 def can_reach(source: Source, state: State, workers: Workers) -> bool:
-    """Whether a final state is possible, however improbable: nothing is cut, and mass is 0 or 1."""
-    if source.named and source.named.name == "thompson":  # its chances underflow, but none is 0
-        even = source.named._replace(settings=source.named.settings | {"clip": 0.5})
-        source = replace(source, named=even)
-    for layer in ForwardPass(source, Nature(True, (0.5, 0.0), (0.5, 0.0), 0.0), workers).layers():
+    """Whether a final state is possible, however improbable: each stage starts from 0s and 1s."""
+    source = replace(source, named=source.named and source.named.evened())
+    nature = Nature(True, (0.5, 0.0), (0.5, 0.0), cut=1e-290)  # just over the floor of weights
+    for layer in ForwardPass(source, nature, workers).layers():
         for block in Law(layer).blocks():
             on_c = (block.sC <= state.sC) & (block.nC - block.sC <= state.fC)
             on_d = (block.sD <= state.sD) & (block.nD - block.sD <= state.fD)

@@ -58,9 +58,8 @@ def scores_to_chances(batch: Batch, scoring: Scoring) -> None:
         for j in range(column, end, across):
             best = maximum(best, load(scores, j))
         for j in range(column, end, across):
-            weight = (
-                load(scores, j) + 1e-300 if weights else one_if_below(best - load(scores, j), TIE)
-            )
+            score = load(scores, j)
+            weight = score + 1e-300 if weights else 1 - one_if_below(TIE, best - score)
             store(scores, j, weight)
             total = total + weight
         scale = 1 / total
