@@ -22,7 +22,7 @@ DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES = 24
 
 # Seconds on one core of the machine in docs/benchmarks.md.
-START_UP, PER_ROW, PER_CELL = 0.6, 26e-9, 0.18e-9
+START_UP, PER_ROW, PER_CELL = 0.35, 26e-9, 0.18e-9
 PER_REWARD = 30e-9
 PER_STATE, PER_STORED = 2.4e-9, 1.3e-9  # with three arms
 
