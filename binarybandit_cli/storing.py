@@ -63,7 +63,9 @@ def store(
     with new_file(out, force) as draft:
         recursion, estimate = set_up(plan, workers, progress, stored=True, every=every)
         precision = getattr(plan, "precision", 64)
-        checkpoint = Checkpoint(out, fingerprint(recursion.problem, precision))
+        checkpoint = Checkpoint(out, recursion.problem, precision)
+        if not force:
+            checkpoint.require_no_other()
         require_space(estimate, checkpoint, out)
         writer, pack = _writer_for(recursion, draft)
         with writer:
@@ -130,7 +132,7 @@ def stored_solution(plan: Plan | ThreeArmProblem, workers: Workers, path: PathLi
                 f"{path} already holds a different design. Choose another name, or add --force."
             )
         design.verify()
-    checkpoint = Checkpoint(path, design.fingerprint)
+    checkpoint = Checkpoint(path, design.problem, design.precision)
     if checkpoint.is_ours() or beside(path, "partial").exists():  # a killed run left them
         with suppress(BanditError, OSError), claimed(path):
             if checkpoint.is_ours() or not checkpoint.path.exists():

@@ -4,7 +4,7 @@ import hashlib
 import os
 import signal
 import subprocess
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ CHECKPOINT = Path("design.h5.bb-checkpoint")
 
 
 def test_kills():
-    assert survival.kill_and_resume(6, seed=0) >= 1
+    survival.kill_and_resume(6, seed=0)  # it checks the files after each kill, and the last bytes
 
 
 def test_failed_writes():
@@ -104,6 +104,48 @@ def test_another_problems_checkpoint_is_never_used(other):
     assert solve_watched(horizon=150) == unbroken
 
 
+@pytest.mark.parametrize(
+    ("problem", "flags"),
+    [
+        ({"horizon": 105}, "--T 105."),
+        (
+            {"horizon": 150, "prior_c": (0.5, 2), "randomize": 0.9, "precision": 32},
+            "--T 150 --prior-c 0.5 2 --randomize 0.9 --precision 32.",
+        ),
+        ({"horizon": 20, "arms": 3}, "--T 20 --arms 3 --prior-arm 1 1 --prior-arm 1 1"),
+    ],
+)
+def test_a_mistyped_flag_costs_no_checkpoint(problem, flags):
+    solve_watched(0.8, **problem)
+    saved = CHECKPOINT.read_bytes()
+    assert flags in error("solve --T 150 --out design.h5")
+    assert (CHECKPOINT.read_bytes(), leftovers()) == (saved, [CHECKPOINT.name])
+    bb.solve(**problem, out="design.h5")
+    assert leftovers() == ["design.h5"]
+
+
+def test_another_versions_checkpoint_is_kept_until_forced():
+    solve_watched(0.8, horizon=150)
+    with CHECKPOINT.open("rb") as file:
+        arrays = dict(np.lib.npyio.NpzFile(file))
+    arrays["identity"] = str(arrays["identity"])[:-8] + "00000000"
+    del arrays["flags"]
+    with CHECKPOINT.open("wb") as file:
+        np.savez(file, **arrays)
+    for horizon in 150, 15:
+        assert "--T 150, by another version" in error("solve --out design.h5 --T", horizon)
+    run("solve --T 150 --out design.h5 --force")
+    assert leftovers() == ["design.h5"]
+
+
+def test_a_finished_design_keeps_another_problems_checkpoint():
+    solve_watched(horizon=20)
+    solve_watched(0.8, horizon=150)
+    Path("design.h5.bb-partial").touch()
+    run("solve --T 20 --out design.h5")
+    assert leftovers() == ["design.h5", CHECKPOINT.name]
+
+
 def test_a_finished_design_clears_what_a_killed_run_left():
     solve_watched(horizon=150)
     solve_watched(0.8, horizon=150)
@@ -128,15 +170,11 @@ def test_a_second_run_stops_and_readers_go_on():
 
 
 def test_threads_share_a_design(design60):
-    states, answers = layer_states(50), []
+    parts = [layer_states(t) for t in (59, 40, 25, 10)] * 2
     with bb.open_design(design60) as design:
-        readers = [
-            threading.Thread(target=lambda: answers.append(design.lookup_many(states)))
-            for _ in range(4)
-        ]
-        for action in threading.Thread.start, threading.Thread.join:
-            list(map(action, readers))
-    assert len({answer.tobytes() for answer in answers}) == 1
+        alone = [design.lookup_many(states).tobytes() for states in parts]
+    with bb.open_design(design60) as design, ThreadPoolExecutor(4) as readers:
+        assert [x.tobytes() for x in readers.map(design.lookup_many, parts)] == alone
 
 
 def test_with_an_empty_environment_and_no_cache():

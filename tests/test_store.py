@@ -62,8 +62,9 @@ def write(policy, horizon):
         for top in tops_of(horizon):
             for strip in strips_of(top, 2):
                 writer.add(encode(actions_of(policy, strip)))
-        solution = bb.Solution(horizon, bb.Action.C, 0.0, None, None, 0.0)
-        writer.finish(Header(bb.Problem(horizon), 64, solution))
+        first = bb.Action(policy(*np.zeros((4, 1), int))[0])
+        solution = bb.Solution(horizon, first, 0.0, 0.0, 0.0, 0.0)
+        writer.finish(Header(bb.Problem(horizon, prior_c=(2, 1)), 64, solution))
     return np.concatenate([layer_states(t) for t in range(horizon)])
 
 
@@ -137,6 +138,85 @@ def test_files_that_are_not_designs(design60):
     assert "No such file" in error("info missing.h5")
     Path("cut.h5").write_bytes(design60.read_bytes()[:-100])
     assert "truncated" in error("lookup cut.h5 0 0 0 0", code=1)
+
+
+def edited(path, **attributes):
+    with h5py.File(shutil.copy(path, "edited.h5"), "r+") as file:
+        file.attrs.update(attributes)
+    return "edited.h5"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        *({"horizon": x} for x in (59, 61, 44, 60.5, np.nan, "60", [60, 60])),
+        *({"prior_c": x} for x in ([2.0, 1.0], [np.nan, 1], [1.0], 1.0, "11")),
+        *({"value": x} for x in (38.0, np.nan, np.inf, "x", [1.0, 2.0], h5py.Empty("f"))),
+        *({"action": x} for x in (1, 0, 7, np.nan)),
+        *({"regret": x} for x in (np.nan, np.inf, -0.5, "x")),
+        *({"format_version": x} for x in (0, np.nan, "1", [1, 1])),
+        {"proportion": np.nan},
+        {"precision": 48},
+        {"after": 5},
+        {"min_per_arm": 5},
+        {"finale": "f.py:f"},
+        {"layout": "three-arm-blocks"},
+        {"priors": np.ones((3, 2))},
+    ],
+    ids=str,
+)
+def test_a_header_that_disagrees_is_refused_at_once(design60, edit):
+    with pytest.raises(bb.DamagedFileError):
+        bb.open_design(edited(design60, **edit))
+
+
+@pytest.mark.parametrize(
+    ("problem", "edits"),
+    [
+        ({}, [{"prior_c": [2, 2], "prior_d": [2, 2]}, {"randomize": 0.9}, {"regret": 1.0}]),
+        ({"prior_c": (2, 3)}, [{"prior_c": [2, 3.001]}, {"prior_d": [1, 2]}]),
+        (
+            {"prior_c": (2, 3), "after": 50, "min_per_arm": 30, "randomize": 0.9},
+            [
+                {"prior_c": [2, 4]},
+                {"after": 0},
+                {"after": 100},
+                {"min_per_arm": 29},
+                {"min_per_arm": 31},
+                {"randomize": 0.8},
+            ],
+        ),
+        (
+            {"horizon": 20, "arms": 3},
+            [{"priors": np.full((3, 2), 2)}, {"priors": [[1, 1], [1, 1], [1, 2]]}, {"horizon": 19}],
+        ),
+    ],
+)
+def test_verify_holds_the_actions_against_the_problem(problem, edits):
+    bb.solve(**{"horizon": 150} | problem, out="design.h5")
+    with bb.open_design("design.h5") as design:
+        design.verify()
+    for edit in edits:
+        with pytest.raises(bb.DamagedFileError), bb.open_design(edited("design.h5", **edit)) as x:
+            x.verify()
+
+
+def test_an_edited_header_is_explained_and_ordinary_strings_are_read(design60):
+    assert "do not solve" in error("info --verify", edited(design60, randomize=0.8), code=1)
+    strings = {"format": "binarybandit-design", "layout": "two-arm-strips"}
+    assert record("info --verify", edited(design60, **strings))["verified"] is True
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_verify_accepts_sound_files(seed):
+    random = np.random.default_rng(seed)
+    horizon, priors = int(random.integers(1, 90)), 10 ** random.uniform(-1, 1, (2, 2)) ** 3
+    variant = [{"precision": 32}, {"min_per_arm": horizon // 3}, {}][seed % 3]
+    variant |= {"after": [0, 10**8, 7, 0][seed % 4], "randomize": random.choice([1, 0.8, 0.5])}
+    bb.solve(horizon, prior_arm=priors ** (12 if seed % 2 else 1), **variant, out="design.h5")
+    with bb.open_design("design.h5") as design:
+        design.verify()
+        assert design.problem.horizon == horizon
 
 
 def test_a_newer_format_is_refused(design60):

@@ -17,8 +17,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import InputError
 from ..files import PathLike, beside, new_file
 from ..jit import source_key
+from ..model import AnyProblem
+from .header import fingerprint, flags_of
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -35,10 +38,19 @@ def _past_the_cache(file: BinaryIO) -> Iterator[None]:
     fcntl.fcntl(file, fcntl.F_SETFL, flags)
 
 
+def _flags_in(saved: Arrays) -> str:
+    """A checkpoint's problem. One that does not name it still shows its horizon."""
+    if "flags" in saved:
+        return str(saved["flags"])
+    known = len(saved["edge"]) - 1 if "edge" in saved else f"{len(saved['index'])} --arms 3"
+    return f"another problem with --T {known}"
+
+
 class Checkpoint:
-    def __init__(self, out: PathLike, fingerprint: str) -> None:
+    def __init__(self, out: PathLike, problem: AnyProblem, precision: int) -> None:
         self.path = beside(out, "checkpoint")
-        self.identity = f"{fingerprint} {source_key()}"
+        self.fingerprint, self.flags = fingerprint(problem, precision), flags_of(problem, precision)
+        self.identity = f"{self.fingerprint} {source_key()}"
 
     def save(self, pages: list[NDArray[Any]], arrays: Iterable[tuple[str, NDArray[Any]]]) -> None:
         """Replace the checkpoint. Pages are equal in size, and aligned to the disk's blocks."""
@@ -54,9 +66,8 @@ class Checkpoint:
                 crcs = np.array(list(writers.map(write, range(len(pages)))))
             file.seek(0, os.SEEK_END)
             with zipfile.ZipFile(file, "w") as archive:
-                for name, array in chain(
-                    [("identity", np.array(self.identity)), ("crcs", crcs)], arrays
-                ):
+                own = {"identity": np.array(self.identity), "flags": np.array(self.flags)}
+                for name, array in chain(own.items(), [("crcs", crcs)], arrays):
                     with archive.open(name, "w", force_zip64=True) as member:
                         np.save(member, array)
                 archive.comment = b"%d" % len(archive.filelist)
@@ -78,6 +89,30 @@ class Checkpoint:
         with suppress(*_DAMAGE):
             return bool(self._archive()["identity"] == self.identity)
         return False
+
+    def require_no_other(self) -> None:
+        """Refuse to go on over work that another command, or another version, could finish."""
+        try:
+            saved = self._archive()
+            identity, flags = str(saved["identity"]), _flags_in(saved)
+        except PermissionError as error:
+            raise InputError(
+                f"Cannot read {self.path}: {error.strerror}. Add --force to discard it."
+            ) from error
+        except _DAMAGE:
+            return
+        if identity == self.identity:
+            return
+        if identity.startswith(self.fingerprint):
+            held, remedy = f"{self.flags}, by another version of bb", "Finish it with that version"
+        else:
+            held = flags + " (with other values of the finale)" * (flags == self.flags)
+            held += ", by another version of bb" * (not identity.endswith(source_key()))
+            remedy = "Repeat that command to finish it"
+        raise InputError(
+            f"{self.path} holds an unfinished solve of {held}. "
+            f"{remedy}, choose another name, or add --force to discard it."
+        )
 
     def clear(self) -> None:
         for path in self.path, beside(self.path, "partial"):

@@ -8,14 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..blocks import axes_of, layer_of
+from ..blocks import axes_of, layer_of, layer_starts
 from ..errors import InputError
 from ..files import PathLike
 from ..model import Action, Problem, ThreeArmProblem
 from ..policy import Strip, strips_of, tops_of
 from .decode import Decoder
-from .layout import PATCHES_ACROSS, Piece, entry_of
+from .header import require
+from .layout import CHANGE, ENTRY, PATCH, PATCHES_ACROSS, Piece, entry_of, index_shape
 from .reader import DesignFile, open_root
+
+_MISFIT = "its datasets do not fit the horizon and priors in its header"
 
 
 class Design(DesignFile):
@@ -37,7 +40,7 @@ class Design(DesignFile):
         tight = (owed.sum(axis=1) == problem.horizon - allocated.sum(axis=1)) & ~owed.all(axis=1)
         return np.where(tight, owed[:, 0] > 0, chances)
 
-    def verify(self) -> None:
+    def _read_all(self) -> None:
         for top in tops_of(self.problem.horizon):
             for strip in strips_of(top, self.halves):
                 self.read(strip)
@@ -56,7 +59,18 @@ class Design(DesignFile):
         index, self._patches, self._changes = root["index"], root["patches"], root["changes"]
         self.halves: int = index.shape[1]
         self._entries = cache(index.__getitem__)
+        self._check_shapes(index)
         self._decoder = Decoder(self.problem.horizon, self.halves, self.read)
+
+    def _check_shapes(self, index: h5py.Dataset) -> None:
+        problem, datasets = self.problem, (index, self._patches, self._changes)
+        halves = (2,) if problem.prior_c != problem.prior_d else (1, 2) if problem.finale else (1,)
+        require(index.shape in [index_shape(problem.horizon, x) for x in halves], _MISFIT)
+        require([x.dtype for x in datasets] == [ENTRY, PATCH, CHANGE], _MISFIT)
+        last = strips_of(tops_of(problem.horizon)[-1], self.halves)[-1]
+        patch, change, count, _ = self._entries(len(index) - 1)[last.half, 0].item()
+        ends = (patch + last.shape[0] * PATCHES_ACROSS,), (change + count,)
+        require((self._patches.shape, self._changes.shape) == ends, _MISFIT)
 
     def _actions(self, states: Ints) -> NDArray[np.uint8]:
         return self._decoder.actions(states)
@@ -67,7 +81,9 @@ class ThreeArmDesign(DesignFile):
 
     problem: ThreeArmProblem
 
-    def verify(self) -> None:
+    def _read_all(self) -> None:
+        starts = layer_starts(self.problem.horizon, self.problem.symmetric)
+        require(np.array_equal(self._starts, starts), _MISFIT)
         for number in range(-(-len(self._masks) // self._length)):
             self._read(number)
 
@@ -77,6 +93,11 @@ class ThreeArmDesign(DesignFile):
         self._chunk = lru_cache(2048)(self._read)
         if not self._starts[:-1].all():
             raise ValueError("the layers were never written")
+        horizon, symmetric = self.problem.horizon, self.problem.symmetric
+        require(self._starts.shape == (horizon,) and self._starts.dtype.kind == "i", _MISFIT)
+        require(self._masks.ndim == 1 and self._masks.dtype == np.uint8, _MISFIT)
+        sizes = -np.diff(self._starts[:2], prepend=2 * len(self._masks))
+        require(all(x == layer_of(t, symmetric).starts[-1] for t, x in enumerate(sizes)), _MISFIT)
 
     def _read(self, number: int) -> NDArray[np.uint8]:
         with self._reading():

@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 from ..arrays import Ints
 from ..errors import DamagedFileError, InputError
 from ..files import PathLike
-from .header import Header, fingerprint
+from .header import Disagreement, Header, fingerprint, require, text_of
 from .layout import FORMAT, LAYOUTS, VERSION
 
-_DAMAGE = OSError, KeyError, ValueError, RuntimeError, TypeError, IndexError, OverflowError
+_DAMAGE = OSError, LookupError, ValueError, RuntimeError, TypeError, AttributeError, OverflowError
 
 
 @contextmanager
@@ -30,6 +30,8 @@ def trusting(path: str) -> Iterator[None]:
         raise
     except _DAMAGE as error:
         fault = "truncated" if "truncated" in str(error) else "damaged"
+        if isinstance(error, Disagreement):
+            fault = f"damaged: {error}"
         raise DamagedFileError(
             f"{path} is {fault}. Copy it again, or solve it again with --force."
         ) from error
@@ -56,15 +58,18 @@ def open_root(path: PathLike) -> tuple[h5py.File, Header, ExitStack]:
         file = stack.enter_context(_open_bytes(path))  # given a name, HDF5 would take a lock
         root = stack.enter_context(h5py.File(file, "r"))
         attributes = dict(root.attrs)
-        if not np.array_equal(attributes.get("format", b""), FORMAT.encode()):
+        if text_of(attributes.get("format")) != FORMAT:
             raise _not_a_design(path)
-        version = int(attributes["format_version"])
-        if version > VERSION or attributes["layout"].decode() not in LAYOUTS.values():
+        version, layout = attributes["format_version"], text_of(attributes["layout"])
+        require(isinstance(version, np.integer) and version > 0, "it has no format version")
+        if version > VERSION or layout not in LAYOUTS.values():
             raise InputError(
                 f"{path} was written by a newer bb (format version {version}; this one reads "
                 f"up to {VERSION}). Upgrade bb to read it."
             )
-        return root, Header.from_attributes(attributes), stack.pop_all()
+        header = Header.from_attributes(attributes)
+        require(layout == LAYOUTS[header.solution.arms], "its layout does not fit its problem")
+        return root, header, stack.pop_all()
 
 
 class DesignFile:
@@ -78,9 +83,13 @@ class DesignFile:
             header.solution,
         )
         self._lock = threading.Lock()
-        with self._reading():
+        with ExitStack() as unless_sound, self._reading():
+            unless_sound.callback(self.close)
             self.format_version = int(root.attrs["format_version"])
             self._attach(root)
+            first = self._actions(np.zeros((1, len(self.problem.counts)), np.int64))[0]
+            require(first == self.solution.action, "its header gives another first action")
+            unless_sound.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -118,7 +127,14 @@ class DesignFile:
             return self._actions(rows.astype(np.int64)).reshape(counts.shape[:-1])
 
     def verify(self) -> None:
-        """Check every stored byte that an answer depends on."""
+        """Check every stored byte that an answer depends on, and that they suit the header."""
+        from .audit import audit  # only this needs SciPy
+
+        with self._reading():
+            self._read_all()
+            audit(Header(self.problem, self.precision, self.solution), self.lookup_many)
+
+    def _read_all(self) -> None:
         raise NotImplementedError
 
     def _attach(self, root: h5py.File) -> None:
