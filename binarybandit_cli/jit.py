@@ -1,21 +1,21 @@
 """How kernels are compiled and cached.
 
-Kernels release the GIL and never allocate, so they run without reference counts. Numba's cache
-misses edits to a callee in another file, so its folder is keyed on the library's whole source.
+Kernels release the GIL and never allocate, so they run without reference counts. A kernel takes in
+code from other files, so the cache's folder is keyed on the library's whole source.
 """
 
-import fcntl
 import os
-import tempfile
 import zlib
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
+
+from .errors import BanditError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,44 +33,25 @@ def source_key() -> str:
 
 
 @cache
-def _cache_folder() -> str:
-    """A writable folder for this version of the kernels, or "" if there is none."""
+def _cache_folder() -> Path:
     chosen = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME")
-    home = os.path.abspath(chosen) if chosen else os.path.expanduser("~/.cache")
-    folder = Path(home, "binarybandit", source_key())
-    if not folder.is_absolute():  # the user has no home
-        return ""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return ""
-    return str(folder)
+    return Path(chosen or Path.home() / ".cache", "binarybandit", source_key()).absolute()
 
 
-def _in_turn(compile_for: Callable[[Any], Any], signature: Any) -> Any:
-    """Compile or load a kernel. Processes take turns, or they could mix up the cache's files."""
-    with ExitStack() as stack:
-        with suppress(OSError):
-            stack.callback(os.close, folder := os.open(_cache_folder(), os.O_RDONLY))
-            fcntl.flock(folder, fcntl.LOCK_EX)
-        with suppress(OSError):
-            return compile_for(signature)
-        return compile_for(signature)  # it was compiled, but the cache could not take it
+def _refuse(*arguments: Any) -> NoReturn:
+    raise BanditError("bb cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls."""
-    config: Any = numba.config
-    usual, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
-    try:
-        options = {"nogil": True, "cache": bool(config.CACHE_DIR), "no_cfunc_wrapper": True}
-        dispatcher = numba.njit(**options, **_OPTIONS)(function)
-    finally:
-        config.CACHE_DIR = usual
-    dispatcher.compile = partial(_in_turn, dispatcher.compile)
-    if _cache_folder():  # Numba's own loader first sets up the compiler, which takes 0.15 s
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    """Compile a function that Python calls. A closure is not cached: its name does not tell all."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    if dispatcher is function:
+        return cast(F, _refuse)
+    with suppress(ImportError, AttributeError, RuntimeError):  # Numba has changed, or no home
+        from .kernel_cache import KernelCache
+
+        if not function.__closure__:
+            dispatcher._cache = KernelCache(function, _cache_folder())
     return cast(F, dispatcher)
 
 
