@@ -14,7 +14,7 @@ from twins import layer_states
 import binarybandit_cli as bb
 
 SOLVE = "solve --T 700 --prior-c 2 3 --checkpoint-every 0 --force --out design.h5"
-SIGNALS = {signal.SIGKILL: -signal.SIGKILL, signal.SIGTERM: 143, signal.SIGINT: 130}
+SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 
 
 def content_after(arguments):
@@ -36,14 +36,14 @@ def kill_and_resume(kills, seed):
     span = time.monotonic() - began
     earlier = content_after("solve --T 9 --force --out design.h5")
     while kills:
-        kind = list(SIGNALS)[kills % 3]
+        kind = SIGNALS[kills % len(SIGNALS)]
         with subprocess.Popen(
             command(SOLVE), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         ) as child:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(random.uniform(0.15, 0.6) * span)
             child.send_signal(kind)
-            assert child.wait(60) in (0, SIGNALS[kind], -kind)
+            assert child.wait(60) in (0, -kind)
             assert child.stderr.read() == b""
         kills -= child.returncode != 0
         assert Path("design.h5").read_bytes() in (whole, earlier)

@@ -162,7 +162,7 @@ def test_a_second_run_stops_and_readers_go_on():
         assert "Another run is writing" in error(arguments, code=1)
         assert run("lookup design.h5 1 0 0 0") == "C\n"
         first.send_signal(signal.SIGTERM)
-        assert first.wait(60) == 143
+        assert first.wait(60) == -signal.SIGTERM
         assert leftovers() == ["design.h5", CHECKPOINT.name]
         run("solve --T 30 --prior-c 1 50 --out design.h5 --force")
         assert reader.lookup(1, 0, 0, 0) is bb.Action.C

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -12,6 +11,7 @@ import click
 from .. import __version__
 from ..errors import BanditError, InputError
 from . import COMMANDS
+from .process import dying_by_signals, settle_environment, settle_stderr
 
 
 class Commands(click.Group):
@@ -41,33 +41,20 @@ def bb() -> None:
     """
 
 
-class Interrupted(BaseException):
-    """Unlike KeyboardInterrupt, Click lets it through."""
-
-
-def interrupt(number: int, frame: object) -> NoReturn:
-    for kind in signal.SIGINT, signal.SIGTERM:
-        signal.signal(kind, signal.SIG_IGN)  # clearing up takes a moment, and must finish
-    raise Interrupted(128 + number)
-
-
 def fail(message: str, code: int) -> NoReturn:
     click.echo(f"Error: {message}", err=True)
     sys.exit(code)
 
 
 def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads take long to start, and bb has its own
+    settle_stderr()
+    settle_environment()
     gc.set_threshold(200_000, 50, 100)  # imports and row batches make many objects, and no cycles
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    for kind in signal.SIGINT, signal.SIGTERM:
-        signal.signal(kind, interrupt)
     if not sys.stdout:
         fail("Standard output is closed. Send it to /dev/null instead.", 2)
     try:
-        bb(prog_name="bb")
-    except Interrupted as interruption:
-        os._exit(interruption.args[0])  # files are cleared up by now; a compiler may still run
+        with dying_by_signals():
+            bb(prog_name="bb")
     except BanditError as error:
         fail(str(error), 2 if isinstance(error, InputError) else 1)
     except MemoryError:

@@ -1,9 +1,11 @@
 """Pictures. Matplotlib is imported only when one is asked for."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -30,11 +32,19 @@ def picture(path: str | None, force: bool) -> Iterator[Callable[..., None]]:
     if not find_spec("matplotlib"):
         raise BanditError("--plot needs Matplotlib. Install it: pip install matplotlib")
     with new_file(path, force) as file:
+        _import_with_defaults()
         yield partial(_draw, file, kind)
 
 
-def _draw(file: BinaryIO, kind: str, painter: Callable[..., None], *arguments: Any) -> None:
+def _import_with_defaults() -> None:
+    """Settings for other programs can ask for LaTeX, a screen or a notebook, so none is read."""
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it reports on its font cache
+    os.environ.update(MPLBACKEND="agg", MATPLOTLIBRC=os.devnull)
+    with chdir(Path(__file__).parent):  # a matplotlibrc in the working folder would come first
+        import_module("matplotlib")
+
+
+def _draw(file: BinaryIO, kind: str, painter: Callable[..., None], *arguments: Any) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
