@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import product, repeat
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ def evaluate(
     theta: Pair | Sequence[Pair] | None = None,
     grid: float | None = None,
     null: float | None = None,
-    drift: float = 0.0,
+    drift: float | Sequence[float] = 0.0,
     prior_c: Pair | None = None,
     prior_d: Pair | None = None,
     tests: bool = False,
@@ -52,7 +52,7 @@ def evaluate(
     threads: int | None = None,
     progress: Progress = unwatched,
 ) -> list[Evaluation]:
-    """The operating characteristics of each design, at each horizon and theta.
+    """The operating characteristics of each design, at each horizon, drift and theta.
 
     Args:
         design: A design file, a name such as "ucb:alpha=0.18", "FILE.py:NAME", or a function
@@ -63,17 +63,18 @@ def evaluate(
         drift: Both rates rise by this much, evenly, from the first subject to the last.
         tests: Add the rejection rates of three tests at the level `alpha`.
     """
-    cases = cases_of(theta, grid, null, drift, tests, alpha)
+    asked = [cases_of(theta, grid, null, x, tests, alpha) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
         sources = sources_of(specs_of(design, stack), horizon, prior_c, prior_d)
-        for source in sources:
+        for source, cases in product(sources, asked):
             cases.require_room(source)
         results: list[Evaluation] = []
         stages = shares_of(progress, [source.problem.horizon**3.5 for source in sources])
         for source, stage in zip(sources, stages, strict=True):
             with source.solved(workers.threads) as ready:
-                results += cases.evaluate(ready, workers, stage)
+                for cases, part in zip(asked, shares_of(stage, [1] * len(asked)), strict=True):
+                    results += cases.evaluate(ready, workers, part)
     return results
 
 
@@ -82,21 +83,27 @@ def final_laws(
     horizon: int | Sequence[int] | None = None,
     *,
     theta: Pair | Sequence[Pair] | None = None,
-    drift: float = 0.0,
+    drift: float | Sequence[float] = 0.0,
     prior_c: Pair | None = None,
     prior_d: Pair | None = None,
     threads: int | None = None,
 ) -> Iterator[Law]:
     """The law of the final state for each row that `evaluate` would give, one at a time."""
-    cases = cases_of(theta, drift=drift)
+    asked = [cases_of(theta, drift=x) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
         for source in sources_of(specs_of(design, stack), horizon, prior_c, prior_d):
-            cases.require_room(source)
-            natures = [at_theta(source.problem.horizon, pair, drift) for pair in cases.thetas]
+            natures = []
+            for cases in asked:
+                cases.require_room(source)
+                natures += cases.natures(source)
             with source.solved(workers.threads) as ready:
-                for nature in natures or [cases.first_nature(source)]:
+                for nature in natures:
                     yield ForwardPass(ready, nature, workers).run(unwatched)
+
+
+def _drifts(drift: Any) -> list[float]:
+    return list(dict.fromkeys(real("The drift", x, -1, 1) for x in listed(drift))) or [0.0]
 
 
 def cases_of(
@@ -168,6 +175,11 @@ class Cases:
     def require_room(self, source: Source) -> None:
         self.require_horizon(source.problem.horizon)
         require_room(source, self.first_nature(source))
+
+    def natures(self, source: Source) -> list[Nature]:
+        """One for each row."""
+        fixed = [at_theta(source.problem.horizon, pair, self.drift) for pair in self.thetas]
+        return fixed or [self.first_nature(source)]
 
     def first_nature(self, source: Source) -> Nature:
         """That of the first pass, which needs the most memory."""

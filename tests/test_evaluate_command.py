@@ -30,6 +30,17 @@ def test_a_grid_keeps_within_its_drift():
     assert [row["theta_c"] for row in rows] == [0, 0.1, 0.2, 0.3]
 
 
+def test_rows_and_tables_for_each_drift():
+    case = "evaluate --T 8 --design optimal --theta 0.3 0.5 --null 0.5 --tests"
+    apart = "--drift 0", "--drift 0.2"
+    rows = records(case, *apart)
+    assert rows == records(case, apart[0]) + records(case, apart[1])
+    assert [row["drift"] for row in rows] == [0] * 4 + [0.2] * 3
+    assert run(case, *apart) == run(case, apart[0]) + run(case, apart[1])
+    Path("c.toml").write_text("[evaluate]\ndrift = [0, 0.2, 0.2]")
+    assert records(case, "--config c.toml") == rows
+
+
 def test_over_the_prior_what_needs_theta_is_null(design60):
     row = record("evaluate", design60)
     assert row["successes_mean"] == pytest.approx(38.562343246635564)
@@ -136,6 +147,9 @@ def test_a_files_name_stays_text(design60):
     ("arguments", "title"),
     [
         ("--T 20 --theta 0.3 0.5", "Subjects on arm C"),
+        ("--T 20 --theta 0.3 0.5 --theta 0.3 0.5 --drift 0 --drift 0.2", "ucb, drift 0.2"),
+        ("--T 10 --T 20 --theta 0.3 0.5 --drift 0 --drift 0.2", "0.5, drift 0.2"),
+        ("--T 9 --grid 0.25 --drift 0 --drift -0.3", "ucb, drift -0.3"),
         ("--T 10 --T 20", "Horizon T"),
         ("--T 20 --null 0.1 --tests", "Type I error: exact test"),
         ("--T 20 --theta 0.3 0.5 --theta 0.3 0.6", "Regret"),

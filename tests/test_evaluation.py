@@ -171,3 +171,27 @@ def test_progress_rises_to_one():
     )
     assert min(np.diff(shares)) > -1e-12
     assert shares[-1] == pytest.approx(1)
+
+
+def test_a_law_for_each_drift():
+    asked = {"theta": [(0.3, 0.5), (0.1, 0.2)], "drift": np.array([0, 0.2])}
+    means = [
+        law.expect(lambda sC, fC, sD, fD: sC + sD) for law in bb.final_laws("equal", 4, **asked)
+    ]
+    assert means == pytest.approx([x.successes_mean for x in bb.evaluate("equal", 4, **asked)])
+    assert means == pytest.approx([1.6, 0.6, 2, 1])
+
+
+def test_a_law_takes_plain_values():
+    (law,) = bb.final_laws(lambda sC, fC, sD, fD, horizon: sC + fC < 2, 4, theta=(0.3, 0.5))
+    for state in (1, 1, 1, 1), [1, 1, 1, 1], np.ones(4, np.uint8):
+        assert law.probability(state) == pytest.approx(2 * 0.3 * 0.7 * 2 * 0.5 * 0.5)
+    assert law.probability((1, 1, 1, 0)) == law.probability((4, 0, 0, 0)) == 0
+    for state in (1, 1, 2), (3, -1, 1, 1), (1.5, 0.5, 1, 1), 4:
+        with pytest.raises(bb.InputError):
+            law.probability(state)
+    assert law.distribution(lambda sC, fC, sD, fD: 1.0 * sD) == pytest.approx(
+        [0.25, 0.5, 0.25, 0, 0]
+    )
+    with pytest.raises(bb.InputError, match="from 0 to 4"):
+        law.distribution(lambda sC, fC, sD, fD: sC - sD)

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from helpers import DATA, error, leftovers, record, run
 
+from binarybandit_cli.cli import COMMANDS
+
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
@@ -26,6 +28,13 @@ from helpers import DATA, error, leftovers, record, run
         ("evaluate d.h5 --theta 0.3 0.5 --alpha 0.01", "Add --tests"),
         ("evaluate --T 9 --design thomson", "Did you mean thompson?"),
         ("evaluate --T 9 --design optimal:min-per-arm=5", "optimal:min-per-arm=5: 9 subjects"),
+        ("solve -T 3 --horizon 4", "--horizon is given 2 times"),
+        ("solve --T=3 -T4", "--horizon is given 2 times"),
+        ("solve --T 3 --out d.h5 --no-force --force", "--force/--no-force is given 2 times"),
+        ("solve --config a.toml --config b.toml", "--config is given 2 times"),
+        ("evaluate d.h5 --prior-c 1 1 --prior-c 2 3", "--prior-c is given 2 times"),
+        ("lookup d.h5 0 0 0 0 --format csv --format json", "--format is given 2 times"),
+        ("allocate d.h5 log.csv --key-file k --subject 1 --subject 2", "--subject is given 2"),
         ("simulate d.h5 --means 0.3 0.5", "--means 0.3,0.5"),
     ],
 )
@@ -34,6 +43,11 @@ def test_a_slip_is_explained(design60, arguments, cause):
     shutil.copy(DATA / "trial.csv", "log.csv")
     assert cause in error(arguments)
     assert leftovers() == ["d.h5", "log.csv"]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_refuses_a_repeat(name):
+    assert "only once" in error(name, "--as csv " * 2 if name == "export" else "--format csv " * 2)
 
 
 def test_other_spellings(design60):

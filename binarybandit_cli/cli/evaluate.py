@@ -40,9 +40,7 @@ def list_designs(style: str) -> None:
 @options.designs("For more values, repeat the flag, as in --T 20 --T 40.")
 @options.horizons
 @options.cases
-@click.option(
-    "--drift", type=float, default=0.0, metavar="X", help="Both rates rise by X over the trial."
-)
+@options.drifts
 @options.priors(None)
 @click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
 @options.plot

@@ -8,7 +8,7 @@ import numpy as np
 from ..evaluation.hypothesis import TESTS
 from ..evaluation.law import Law
 from ..evaluation.measures import Evaluation
-from .evaluation_tables import MEASURES, Results, case_of, drift_of, grouped
+from .evaluation_tables import MEASURES, Results, case_of, drift_of, grouped, rates_of
 from .output import printable
 from .plots import legend, panels
 
@@ -19,25 +19,33 @@ MOST_CASES = 6  # to draw against T
 
 
 def draw_evaluations(figure: "Figure", results: Results, grid: bool, laws: Iterable[Law]) -> None:
-    """`laws` is read only if there is a single case, to draw each design's distributions."""
+    """`laws` is read only if there is a single theta, to draw each design's distributions."""
     cases = len(grouped(results, case_of))
     horizons, first = {result.horizon for result in results}, results[0]
     setting = f"T = {', '.join(map(str, sorted(horizons)))}"
-    figure.suptitle(setting + drift_of(first) + f", alpha {first.alpha}" * bool(first.alpha))
+    drift = drift_of(first) * (len({result.drift for result in results}) == 1)
+    figure.suptitle(setting + drift + f", alpha {first.alpha}" * bool(first.alpha))
     if grid:
         _heat_maps(figure, results)
     elif len(horizons) > 1 and cases <= MOST_CASES:
         _by_horizon(figure, results)
-    elif cases > 1:
+    elif len(grouped(results, rates_of)) > 1:
         _curves(figure, results)
     else:
-        figure.suptitle(f"{setting}, {case_of(first)}")
+        figure.suptitle(f"{setting}, {rates_of(first)}{drift}")
         _distributions(figure, results, laws)
 
 
 def _series(results: Results) -> dict[str, Results]:
-    several = len({result.horizon for result in results}) > 1
-    return dict(grouped(results, lambda x: printable(x.design) + f", T = {x.horizon}" * several))
+    """The rows of each design, horizon and drift, under a label that names what varies."""
+    horizons, drifts = len({x.horizon for x in results}) > 1, len({x.drift for x in results}) > 1
+
+    def label(x: Evaluation) -> str:
+        return (
+            printable(x.design) + f", T = {x.horizon}" * horizons + f", drift {x.drift:g}" * drifts
+        )
+
+    return dict(grouped(results, label))
 
 
 def _values(results: Results, field: str) -> Any:
@@ -129,16 +137,11 @@ def _distributions(figure: "Figure", results: Results, laws: Iterable[Law]) -> N
         "Subjects on arm C": lambda sC, fC, sD, fD: sC + fC,
     }
     both = panels(figure, 2)
-    for result, law in zip(results, laws, strict=True):
+    for label, law in zip(_series(results), laws, strict=True):
         for axes, (name, count) in zip(both, counts.items(), strict=True):
             chances = law.distribution(count)
             seen = np.flatnonzero(chances > 1e-4 * chances.max())
             edges = np.arange(seen[0], seen[-1] + 2) - 0.5
-            axes.stairs(
-                chances[seen[0] : seen[-1] + 1],
-                edges,
-                label=printable(result.design),
-                linewidth=1.5,
-            )
+            axes.stairs(chances[seen[0] : seen[-1] + 1], edges, label=label, linewidth=1.5)
             axes.set(xlabel=name, ylabel="Probability")
     legend(figure)

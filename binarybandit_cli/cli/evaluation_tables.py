@@ -40,8 +40,11 @@ def grouped(results: Results, key: Callable[[Evaluation], Any]) -> dict[Any, lis
 
 
 def case_of(result: Evaluation) -> str:
-    where = "over the priors" if result.theta_c is None else f"theta {_theta(result)}"
-    return where + drift_of(result)
+    return rates_of(result) + drift_of(result)
+
+
+def rates_of(result: Evaluation) -> str:
+    return "over the priors" if result.theta_c is None else f"theta {_theta(result)}"
 
 
 def drift_of(result: Evaluation) -> str:
@@ -118,7 +121,7 @@ def _print_worst(title: str, results: Results, fields: dict[str, str]) -> None:
 
 def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -> None:
     """Designs side by side at each theta that was named, then what holds over any grid."""
-    for horizon, rows in grouped(results, lambda x: x.horizon).items():
+    for (horizon, _), rows in grouped(results, lambda x: (x.horizon, x.drift)).items():
         designs = grouped(rows, lambda x: x.design).values()
         named = len(thetas) or int(rows[0].theta_c is None)
         for at in range(named):

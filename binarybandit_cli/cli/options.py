@@ -138,6 +138,14 @@ cases = together(
     ),
 )
 
+drifts = click.option(
+    "--drift",
+    type=float,
+    multiple=True,
+    metavar="X",
+    help="Both rates rise by X over the trial. Repeats.",
+)
+
 force = click.option("--force/--no-force", help="Replace an existing file.")
 
 plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -31,11 +32,21 @@ class Command(click.Command):
             if option.nargs > 1 and re.fullmatch(r"[\d.]+(,[\d.]*)+", value):
                 ctx.fail(f"Write {flag} {option.metavar}, with blanks between and no commas.")
         try:
+            if options:
+                self._refuse_repeats(ctx, args)
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             if not (others := _commands_with(error.option_name, ctx)):
                 raise
             ctx.fail(f"{error.option_name} is not for {self.name}. It is for {', '.join(others)}.")
+
+    def _refuse_repeats(self, ctx: click.Context, args: list[str]) -> None:
+        """Click would keep the last value, and drop the others in silence."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and option in self.params:
+                flag = "/".join(option.opts + option.secondary_opts)
+                ctx.fail(f"{flag} is given {count} times, and {self.name} takes it only once.")
 
 
 class File(click.Path):

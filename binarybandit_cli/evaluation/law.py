@@ -1,13 +1,14 @@
 """The law of a trial's final state."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..model import State
+from ..errors import InputError
+from ..model import State, items, whole
 from .layer import Block, Layer, batches_of, block_of, live_blocks, live_states
 
 
@@ -25,13 +26,14 @@ class Law:
             counts, places = live_states(self.layer, batch)
             yield counts, self.layer.cells[places]
 
-    def probability(self, state: State) -> float:
-        """That of one final state."""
-        nD = state.sD + state.fD
-        if sum(state) != self.horizon or nD not in live_blocks(self.layer):
+    def probability(self, state: Sequence[int] | Ints) -> float:
+        """That of one final state, (sC, fC, sD, fD)."""
+        named = zip(State._fields, items("A state", state, 4), strict=True)
+        sC, fC, sD, fD = (whole(name, count, 0, 10**18) for name, count in named)
+        if sC + fC + sD + fD != self.horizon or sD + fD not in live_blocks(self.layer):
             return 0.0
-        block = block_of(self.layer, nD)
-        return float(block.mass[block.sD == state.sD][:, block.sC == state.sC].sum())
+        block = block_of(self.layer, sD + fD)
+        return float(block.mass[block.sD == sD][:, block.sC == sC].sum())
 
     def table(self) -> tuple[Ints, Floats]:
         """The states, as rows (sC, fC, sD, fD), and their probabilities."""
@@ -44,6 +46,10 @@ class Law:
 
     def distribution(self, function: Callable[[Ints, Ints, Ints, Ints], Ints]) -> Floats:
         """The probability that function(sC, fC, sD, fD), a count, is 0, 1, ..., T."""
-        size = self.horizon + 1
-        parts = [np.bincount(function(*counts), mass, size) for counts, mass in self._parts()]
-        return np.asarray(np.sum(parts, axis=0))
+        total = np.zeros(self.horizon + 1)
+        for counts, mass in self._parts():
+            values = np.broadcast_to(function(*counts), mass.shape)
+            if ((values < 0) | (values > self.horizon) | (values != np.rint(values))).any():
+                raise InputError(f"The function must give whole numbers from 0 to {self.horizon}.")
+            total += np.bincount(values.astype(np.intp), mass, len(total))
+        return total
