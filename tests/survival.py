@@ -27,6 +27,12 @@ def wait_for(name, child):
         time.sleep(0.002)
 
 
+def heed_signals():
+    """The tests themselves may run under nohup, or in the background."""
+    for kind in set(SIGNALS) - {signal.SIGKILL}:
+        signal.signal(kind, signal.SIG_DFL)
+
+
 def kill_and_resume(kills, seed):
     """Returns how many solves were finished."""
     random, finished = np.random.default_rng(seed), 0
@@ -38,7 +44,10 @@ def kill_and_resume(kills, seed):
     while kills:
         kind = SIGNALS[kills % len(SIGNALS)]
         with subprocess.Popen(
-            command(SOLVE), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+            command(SOLVE),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            preexec_fn=heed_signals,
         ) as child:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(random.uniform(0.15, 0.6) * span)

@@ -194,7 +194,7 @@ def test_matplotlibs_settings_change_nothing(design60):
 
 
 def test_numbas_debugging_settings():
-    settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_DUMP_IR": "1", "NUMBA_OPT": "none"}
+    settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_DUMP_IR": "1", "NUMBA_NUM_THREADS": "0"}
     assert record("solve --T 60", env=settings)["value"] == pytest.approx(38.562343246635564)
     code = "import binarybandit_cli as bb\ntry: bb.solve(9)\nexcept bb.BanditError as x: print(x)"
     assert "Unset NUMBA_DISABLE_JIT" in python(code, NUMBA_DISABLE_JIT="1")

@@ -1,6 +1,7 @@
 """The surroundings of the process: its environment, its stderr and its signals."""
 
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -8,12 +9,15 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 # Numba's other settings are for debugging it. They print to stdout, slow kernels or break them.
-_HEEDED = "CACHE_DIR", "CPU_", "ENABLE_AVX", "BOUNDSCHECK", "NUM_THREADS", "THREADING_LAYER"
+_HEEDED = (
+    r"NUMBA_(CACHE_DIR|CPU_NAME|THREADING_LAYER)=.+|NUMBA_CPU_FEATURES=.*"
+    r"|NUMBA_(BOUNDSCHECK|ENABLE_AVX)=[01]|NUMBA_NUM_THREADS=[1-9]\d*"
+)
 
 
 def settle_environment() -> None:
-    for name in [name for name in os.environ if name.startswith("NUMBA_")]:
-        if not name.removeprefix("NUMBA_").startswith(_HEEDED):
+    for name, value in list(os.environ.items()):
+        if name.startswith("NUMBA_") and not re.fullmatch(_HEEDED, f"{name}={value}"):
             del os.environ[name]
     os.environ["NUMBA_DISABLE_JIT"] = "0"  # which overrides a .numba_config.yaml
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads take long to start, and bb has its own
