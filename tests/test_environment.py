@@ -82,31 +82,26 @@ def test_a_suspended_compiler_holds_up_nobody(cache):
             suspended.kill()
 
 
-def test_closures_from_different_processes_do_not_clash(cache):
+def test_closures_from_different_processes_get_different_symbols(cache):
+    """Or the linker could take one for the other, in a process that loads both."""
     code = """
-import sys
-from binarybandit_cli.jit import kernel, step
+import sys, numba
+from binarybandit_cli.jit import kernel
 
 def adding(n):
-    return step(lambda x: x + n, inline=False)
+    return numba.njit(lambda x: x + n)
 
-one, two = adding(1), adding(2)
-
-@kernel
-def first(x):
-    return one(x)
+add = adding(int(sys.argv[1]))
 
 @kernel
-def second(x):
-    return two(x)
+def outer(x):
+    return add(x)
 
-@kernel
-def both(x):
-    return 10 * first(x) + second(x)
-
-print(globals()[sys.argv[1]](0))
+print(outer(0), add.overloads[add.signatures[0]].fndesc.mangled_name)
 """
-    assert [python(code, name) for name in ("first", "second", "both")] == ["1\n", "2\n", "12\n"]
+    one, two = (python(code, n, NUMBA_CACHE_DIR=str(cache / n)).split() for n in "12")
+    assert (one[0], two[0]) == ("1", "2")
+    assert one[1] != two[1]
 
 
 @pytest.mark.parametrize(
