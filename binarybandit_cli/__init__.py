@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from .trial.allocation import allocate as allocate
     from .trial.analysis import Analysis as Analysis
     from .trial.analysis import analyze as analyze
-    from .trial.log import LogFormat as LogFormat
+    from .trial.form import LogFormat as LogFormat
 
 _MODULES = {
     "errors": ["BanditError", "DamagedFileError", "InputError"],
@@ -49,7 +49,7 @@ _MODULES = {
     "simulating": ["Simulation", "simulate", "trace"],
     "trial.allocation": ["Allocation", "allocate"],
     "trial.analysis": ["Analysis", "analyze"],
-    "trial.log": ["LogFormat"],
+    "trial.form": ["LogFormat"],
     "sweeping": ["Study", "sweep"],
     "solving": ["estimate", "solve"],
     "store.design": ["Design", "ThreeArmDesign", "open_design"],

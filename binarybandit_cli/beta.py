@@ -1,9 +1,21 @@
-"""Integrals over independent Beta distributions."""
+"""Quantiles of Beta distributions, and integrals over independent ones."""
+
+from bisect import bisect_left
 
 import numpy as np
 from scipy.special import betainc
 
 from .model import Prior
+
+
+def quantile(belief: Prior, level: float) -> float:
+    """By bisection over the doubles, since SciPy's inverse is wrong for some parameters."""
+
+    def double(bits: int) -> float:
+        return float(np.int64(bits).view(np.float64))
+
+    doubles = range(np.float64(1).view(np.int64))
+    return double(bisect_left(doubles, level, key=lambda bits: betainc(*belief, double(bits))))
 
 
 def expected_maximum(*priors: Prior) -> float:

@@ -90,7 +90,7 @@ def export_csv(
     yield csv_header(design.problem).encode()
     for t in chosen:
         for states in _states_of(t):
-            yield answer_lines(design.problem, states, design.lookup_many(states), "csv").encode()
+            yield answer_lines(design.problem, states, design.lookup_many, "csv").encode()
             progress((done := done + len(states)) / total)
 
 

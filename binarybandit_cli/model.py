@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from .errors import InputError
 
 MAX_HORIZON, MAX_THREE_ARM_HORIZON = 20_000, 400
+MAX_ROUNDS = 10**8
 MIN_PRIOR, MAX_PRIOR = 1e-12, 1e12
 MAX_REWARD = 10**8  # ties are judged against the terminal reward's range, so it must stay modest
 
@@ -102,10 +103,11 @@ class Problem:
     min_per_arm: int = 0
 
     counts: ClassVar = State._fields
+    longest: ClassVar[int] = MAX_HORIZON
 
     def __post_init__(self) -> None:
         vars(self).update(
-            horizon=whole("The horizon T", self.horizon, 1, MAX_HORIZON),
+            horizon=whole("The horizon T", self.horizon, 1, self.longest),
             prior_c=checked_prior("arm C's prior", self.prior_c),
             prior_d=checked_prior("arm D's prior", self.prior_d),
             after=whole("The number treated after the trial", self.after, 0, MAX_REWARD),
@@ -129,6 +131,12 @@ class Problem:
         """The probability that the next subject gets C."""
         other = round(1 - self.randomize, 15)  # 1 - 0.9 should read 0.1
         return {Action.C: self.randomize, Action.D: other, Action.EITHER: 0.5}[action]
+
+
+class Conduct(Problem):
+    """The setting of a trial that follows a rule. Nothing is solved, so it may be far longer."""
+
+    longest = MAX_ROUNDS
 
 
 @dataclass(frozen=True)

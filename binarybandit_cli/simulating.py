@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Floats
-from .designs.catalogue import MAX_ROUNDS
 from .designs.specs import DesignLike, Spec, horizons_for, priors_for, specs_of
 from .errors import InputError
-from .model import Prior, arm_priors, listed, real, whole
+from .model import MAX_ROUNDS, Prior, arm_priors, listed, real, whole
 from .simulation.bounds import regret_bound
 from .simulation.players import player_for, require_arms, tuned
 from .simulation.runs import Game, world_of
@@ -148,7 +147,9 @@ def _games(
     shared, games = cache(player_for), []  # a player remembers its dear scores
     for spec, rates in product(specs, sets):
         priors = _priors(specs, prior_arm, len(rates))
-        player = (player_for if spec.rule else shared)(tuned(spec, rounds, rates), rounds, priors)
+        player = (player_for if spec.rule else shared)(
+            tuned(spec, rounds, rates), rounds, priors, delay
+        )
         games.append(Game(spec.label, world_of(rounds, delay, rates), player, seed))
     return games
 

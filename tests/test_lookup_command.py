@@ -41,7 +41,16 @@ SAVED = {
 @pytest.mark.parametrize("text", [CLEAN, BARE], ids=["header", "bare"])
 @pytest.mark.parametrize("way", SAVED)
 def test_lists_as_people_save_them(design60, text, way):
-    assert run("lookup", design60, stdin=SAVED[way](text)) == ANSWERS
+    answers = run("lookup", design60, stdin=SAVED[way](text))
+    assert answers.split() == ANSWERS.split() if way == "empty rows" else answers == ANSWERS
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_bare_answers_line_up_with_the_rows(design60, separator):
+    rows = ",,,\n1,0,0,0\n\n,,,\n0,1,0,0\n".replace(",", separator)
+    for header in "", "sC,fC,sD,fD\n".replace(",", separator):
+        assert run("lookup", design60, stdin=header + rows) == "\nC\n\nD\n"
+        assert [x["arm"] for x in records("lookup", design60, stdin=header + rows)] == ["C", "D"]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +93,8 @@ def test_headers_and_other_columns(design60, text):
         ("id,sC,fC,sD,fD,site\n8,1,0,0,5\n", "", "Line 2: expected 6 values, and found 5"),
         ("1 0 0 0\n1\t\t0\t0\t5\n", "C\n", "Line 2: expected 4 values, and found 5"),
         ("1,2,NA,NA\nsC,fC,sD,fD\n", "", "Line 1: sD is not a count"),
+        ("site,sC,fC,sD,fD\na,1,0,0,0\nTotal,1,0,0,0\n", "C\n", "Line 3: this row is a total"),
+        ("a,b,1,0,0,0\nx,y,sC,fC,sD,fD\n", "", "Line 1: a state stands above"),
         ("1 0 0 0\n" * 9000 + "oops\n", "C\n" * 9000, "Line 9001"),
         ("1 0 0 0\n".encode("utf-16"), "", "UTF-8"),
     ],

@@ -112,6 +112,26 @@ def test_a_guaranteed_minimum_counts_pending_subjects():
     assert run.pulls == pytest.approx((15, 15))
 
 
+@pytest.mark.parametrize(("delay", "chance"), [(4, 0.9), (25, 0.8)])
+def test_a_randomised_minimum_counts_pending_subjects(delay, chance):
+    bb.solve(120, randomize=chance, min_per_arm=30, out="design.h5")
+    random, runs = np.random.default_rng(0), 20_000
+    seen, allocated, steps = np.zeros((runs, 4), int), np.zeros((runs, 2), int), []
+    with bb.open_design("design.h5") as design:
+        for t in range(120):
+            on_d = random.random(runs) >= design.chances(seen, allocated)
+            allocated += np.eye(2, dtype=int)[1 * on_d]
+            steps.append(2 * on_d + (random.random(runs) >= 0.25 + 0.25 * on_d))
+            seen += np.eye(4, dtype=int)[steps[t - delay]] if t >= delay else 0
+    assert np.mean(allocated.min(axis=1) < 30) < 0.0005
+
+
+def test_etc_waits_for_its_outcomes():
+    (run,) = bb.simulate("etc:m=2500", 50_000, means=(0.03, 0.036), delay=5000, runs=400, seed=1)
+    wrong = stats.norm.cdf(-0.006 * 2500**0.5 / (0.03 * 0.97 + 0.036 * 0.964) ** 0.5)
+    assert run.regret_mean == pytest.approx(30 + 240 * wrong, abs=4 * run.regret_se)
+
+
 def test_the_three_arm_design_earns_its_value():
     """With success rates drawn from the prior."""
     value = bb.solve(15, arms=3, out="three.h5").value

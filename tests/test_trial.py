@@ -1,12 +1,14 @@
 """Allocating from a subject log, and analysing it."""
 
 import hmac
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import DATA, assert_matches, error, process, record, references, run
-from scipy import stats
+from scipy import special, stats
 from test_designs import CASES
 from test_lookup_command import SAVED
 from twins import dense_p_values, layer_states, named_rule, prob_greater
@@ -54,7 +56,7 @@ def test_a_labelled_log_with_a_pending_outcome(design60):
     fields = record("allocate", *files, "--subject P-026 --key-file trial.key")
     assert (counts(fields), fields["label"], fields["prob_c"]) == ([11, 10, 0, 3, 1], "placebo", 1)
     assert fields["fingerprint"] == record("info", design60)["fingerprint"]
-    assert run("allocate", *files, "--subject p-001 --key-file trial.key") == "D\n"
+    assert run("allocate", *files, "--subject P-001 --key-file trial.key") == "drug\n"
     analysis = record("analyze", *files)
     assert (analysis["checked"], analysis["deviation_line"], analysis["p_exact"]) == (
         25,
@@ -73,7 +75,7 @@ def test_a_labelled_log_with_a_pending_outcome(design60):
         (",C,1", "id is missing"),
         ("0099,,1", "no arm"),
         ("0099,C,1,0", "expected 3 values"),
-        ("0099;C;1;0", "expected 3 values"),
+        *((row, "not the header's") for row in ("0099;C;1;0", "0099;C", "0099 C 1", '"9,C,1",,')),
     ],
 )
 def test_bad_rows(design60, row, cause):
@@ -85,7 +87,7 @@ def test_bad_rows(design60, row, cause):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("subject;arm;outcome\n1;C;0\n2,D,1\n3 D 1\n4\n", [0, 1, 2, 0, 0]),
+        ("subject;arm;outcome\n1;C;0\n4\n", [0, 1, 0, 0, 0]),
         ("subject,arm,outcome,notes\n1,C,1\n2,D\n", [1, 0, 0, 0, 1]),
         ("subject arm outcome\n1 C 1\n2 D\n", [1, 0, 0, 0, 1]),
         ("subject,arm,site,outcome\n1,C,1\n", None),
@@ -141,7 +143,7 @@ def test_bad_requests(design60):
         assert "hunter2" not in message
     assert "is empty" in error("allocate", design60, "--subject x --key-file trial.key")
     assert "trial is over" in error(
-        "allocate --T 24 --design ucb", log, "--subject 24 --key-file trial.key"
+        "allocate --T 24 --design ucb", log, "--subject 25 --key-file trial.key"
     )
     assert run("allocate --T 24 --design ucb", log, "--subject 0024 --key-file trial.key") == "C\n"
     assert "either a log" in error("analyze", design60, log, "--state 1 1 1 1")
@@ -195,7 +197,7 @@ def test_pending_subjects(design, rows, prob_c):
     assert bb.allocate(design, write_log(rows), "new", KEY, horizon=6).prob_c == prob_c
 
 
-@pytest.mark.parametrize("name", ["myopic", "play-the-winner"])
+@pytest.mark.parametrize("name", ["myopic", "play-the-winner", "equal", "alternate"])
 def test_p_values_in_every_final_state(name):
     expected = dense_p_values(named_rule(name, 7, [(1, 1)] * 2, balls=1), 7)
     for state in map(tuple, layer_states(7).tolist()):
@@ -207,8 +209,10 @@ def test_p_values_in_every_final_state(name):
 
 
 def test_an_improbable_state_is_not_an_impossible_one():
-    for design in "equal", "thompson", "myopic:clip=0.01":
-        assert 0 < bb.analyze(design, state=(0, 100, 50, 0), horizon=150).p_exact < 1e-9
+    for design in "thompson", "myopic:clip=0.01":
+        x = bb.analyze(design, state=(0, 100, 50, 0), horizon=150)
+        assert (x.p_exact, x.p_exact_is_bound) == (1e-10, True)
+    assert "under 1e-10" in run("analyze --design thompson --T 150 --state 0 100 50 0")
     assert "cannot reach" in bb.analyze("myopic", state=(0, 100, 50, 0), horizon=150).withheld
 
 
@@ -232,11 +236,11 @@ def test_rounding_does_not_decide_what_is_possible(design, state, possible):
 
 
 def test_the_posterior_past_the_exact_tests_limit():
-    x = bb.analyze("equal", state=(400, 600, 430, 570), horizon=2000, prior_d=(0.5, 2))
-    assert x.prob_d_better == pytest.approx(prob_greater(430.5, 572, 401, 601), abs=1e-9)
+    x = bb.analyze("ucb", state=(400, 600, 860, 1140), horizon=3000, prior_d=(0.5, 2))
+    assert x.prob_d_better == pytest.approx(prob_greater(860.5, 1142, 401, 601), abs=1e-9)
     assert (x.low_c, x.high_c) == pytest.approx(stats.beta(401, 601).interval(0.95))
     assert (x.p_exact, x.difference) == (None, pytest.approx(0.03))
-    assert "T = 1500" in x.withheld
+    assert "T = 2,000" in x.withheld
     assert bb.analyze(
         "equal", state=(100, 49_900, 100, 49_900), horizon=9
     ).prob_d_better == pytest.approx(0.5)
@@ -251,9 +255,113 @@ def test_the_audit():
     assert sound.p_exact == bb.analyze(design, state=counts(vars(sound))[:4], horizon=12).p_exact
 
     swapped = write_log([*rows[:5], ("CD".replace(rows[5][0], ""), 1), *rows[6:]])
-    assert bb.analyze(design, swapped, horizon=12).p_exact is not None
+    unconfirmed = bb.analyze(design, swapped, horizon=12)
+    assert (unconfirmed.p_exact, unconfirmed.deviation_line) == (None, None)
+    assert "--key-file" in unconfirmed.withheld
     caught = bb.analyze(design, swapped, key=KEY, horizon=12)
     assert (caught.deviation_line, caught.p_exact) == (7, None)
     assert bb.analyze("myopic", write_log([("C", 1), ("D", 1)]), horizon=2).deviation_line == 3
     assert bb.analyze("equal", write_log(rows), horizon=10).deviation_line == 12
     assert "pending" in bb.analyze(design, write_log([*rows[:11], ("C", "")]), horizon=12).withheld
+
+
+@pytest.mark.parametrize(
+    ("design", "confirmed"),
+    [
+        *((x, True) for x in ("optimal", "myopic", "etc:m=2", "equal", "ucb:clip=0.5")),
+        *((x, False) for x in ("thompson", "myopic:clip=0.1", "play-the-winner", "epsilon-greedy")),
+        (lambda sC, fC, sD, fD, horizon: 1.0 * (fC <= fD), True),
+        (lambda sC, fC, sD, fD, horizon: 0.5 + 0.5 * (fC < fD), False),
+    ],
+)
+def test_without_a_key_only_a_design_with_no_chance_or_no_adapting_is_confirmed(design, confirmed):
+    rows = []
+    for at in range(8):
+        rows.append((bb.allocate(design, write_log(rows), str(at), KEY, horizon=8).arm, at % 2))
+    assert (bb.analyze(design, write_log(rows), horizon=8).withheld is None) == confirmed
+    assert bb.analyze(design, write_log(rows), horizon=8, key=KEY).withheld is None
+
+
+def test_a_missing_outcome_rules_out_the_exact_test_only_if_the_design_adapts():
+    log = write_log([("C", 0), ("D", 1)] * 3 + [("C", "lost")])
+    settings = {"horizon": 7, "form": bb.LogFormat(missing="lost")}
+    for design in "equal", "alternate":
+        x = bb.analyze(design, log, **settings)
+        assert (x.p_exact, x.missing, x.checked) == (pytest.approx(2 / 20), 1, 7)
+    assert "1 of 7 are missing" in bb.analyze("myopic:burn-in=3,clip=0.1", log, **settings).withheld
+
+
+def test_tiny_p_values_are_exact_where_no_pass_is_needed():
+    x = bb.analyze("equal", state=(40, 0, 0, 40), horizon=80)
+    assert (x.p_exact, x.p_exact_is_bound) == (pytest.approx(2**-79, rel=1e-12, abs=0), False)
+    x = bb.analyze("alternate", state=(40, 0, 0, 40), horizon=80)
+    assert x.p_exact == pytest.approx(2 / special.comb(80, 40), rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_closed_form_under_equal_is_the_forward_passes(seed):
+    state = np.random.default_rng(seed).integers(0, 30, 4)
+    closed, passed = (
+        bb.analyze(x, state=state, horizon=state.sum()).p_exact for x in ("equal", "ucb:clip=0.5")
+    )
+    assert closed == pytest.approx(passed, abs=2e-10)
+
+
+def test_the_solvers_limit_binds_only_the_solver():
+    x = record("analyze --design equal --T 290584 --state 17489 127785 17264 128046")
+    assert [x["prob_d_better"], x["p_z"], x["p_fisher"]] == pytest.approx(
+        [0.094944, 0.189883, 0.190477], abs=1e-6
+    )
+    assert x["p_exact"] == pytest.approx(x["p_z"], abs=1e-3)
+    log = write_log([("C", 1), ("D", 0), ("D", 0)] * 40_000)
+    assert bb.allocate("thompson", log, "new", KEY, horizon=10**6).prob_c == 1
+    assert "20,000" in error("analyze --design optimal --T 20001 --state 1 1 1 1")
+
+
+@pytest.mark.parametrize("a", [1e-3, 1, 999, 1000, 1001, 1e6])
+@pytest.mark.parametrize("b", [0.5, 1000, 9090, 1e7])
+def test_posterior_intervals_have_their_tails(a, b):
+    x = bb.analyze("equal", state=(0, 0, 0, 0), horizon=1, prior_c=(a, b))
+    assert special.betainc(a, b, x.high_c) == pytest.approx(0.975, abs=1e-6)
+    assert special.betainc(a, b, x.low_c) == pytest.approx(0.025) or x.low_c < 1e-300
+
+
+def test_the_interval_that_scipys_inverse_gets_wrong():
+    x = record("analyze --design equal --T 11088 --state 999 9089 100 900")
+    assert (x["low_c"], x["high_c"]) == pytest.approx((0.093354, 0.105013), abs=1e-6)
+
+
+@pytest.mark.parametrize("delay", [0, 1, 2, 5])
+@pytest.mark.parametrize("better", "CD")
+def test_etc_waits_for_its_exploration_and_then_stays(delay, better):
+    arms = ""
+    for at in range(16):
+        outcomes = [int((arm == better) == (t < 4)) for t, arm in enumerate(arms)]
+        log = write_log(zip(arms, outcomes[: max(at - delay, 0)] + [""] * delay, strict=False))
+        arms += bb.allocate("etc:m=2", log, "new", KEY, horizon=16).arm
+    assert arms == ("CD" * 8)[: 4 + delay] + better * (12 - delay)
+
+
+def test_pending_subjects_count_toward_a_randomised_minimum():
+    design = "optimal:randomize=0.9,min-per-arm=5"
+    for pending, prob_c in (0, 0.9), (25, 0.1):
+        log = write_log([("C", 1)] * 8 + [("D", 0)] * 2 + [("C", "")] * pending)
+        assert bb.allocate(design, log, "new", KEY, horizon=40).prob_c == prob_c
+
+
+@pytest.mark.parametrize(
+    "trial",
+    map(json.loads, (DATA / "running/trials.jsonl").read_text().splitlines()),
+    ids=lambda trial: trial["design"],
+)
+def test_a_trial_begun_under_version_0_1_carries_on(trial):
+    shutil.copytree(DATA / "running", ".", dirs_exist_ok=True)
+    design, log = trial["design"], Path("log.csv")
+    log.write_text("subject,arm,outcome\n")
+    for subject, arm, outcome, prob_c, draw in trial["rows"]:
+        x = bb.allocate(design, log, subject, KEY, horizon=24)
+        assert (x.arm, x.draw, x.fingerprint) == (arm, draw, trial["fingerprint"])
+        assert x.prob_c == pytest.approx(prob_c, abs=1e-14)
+        log.write_text(f"{log.read_text()}{subject},{arm},{outcome}\n")
+    x = bb.analyze(design, log, key=KEY, horizon=24)
+    assert (x.checked, x.p_exact) == (24, pytest.approx(trial["p_exact"], abs=1e-11))

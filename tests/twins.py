@@ -276,7 +276,9 @@ def allowed_arms(name, horizon, arms, delay, history):
     def index(k):
         n, means = s[k] + f[k], [(1 + s[i]) / (2 + s[i] + f[i]) for i in range(arms)]
         if name == "etc:m=7":
-            return k == t % arms if t < 7 * arms else s[k] if t == 7 * arms else given[k]
+            if t > 7 * arms + delay:
+                return k == history[-1][0]
+            return s[k] if t == 7 * arms + delay else k == t % arms
         if name == "least-failures":
             return s[k] - 10_000 * f[k]
         if name == "whittle":

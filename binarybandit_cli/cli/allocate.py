@@ -23,9 +23,9 @@ from .usage import Command
 def allocate(style: str, **settings: Any) -> None:
     """Give the next subject's arm, from the trial's log.
 
-    Prints C or D. The same subject, log and key always give the same arm. The LOG is a CSV file
-    with a header, and a row for each subject so far, such as 0041,C,1. It is only read, and earlier
-    rows are taken as they are: bb analyze checks them against the design and the key.
+    Prints C or D, or the arm's label. The same subject, log and key always give the same arm. The
+    LOG is a CSV file with a header, and a row for each subject so far, such as 0041,C,1. It is only
+    read, and earlier rows are taken as they are: bb analyze checks them against the design and key.
 
     \b
     Example:
@@ -39,7 +39,7 @@ def allocate(style: str, **settings: Any) -> None:
     with redirect_stdout(stderr):
         result = allocation.allocate(**trial_arguments(settings))
     if style == "table":
-        click.echo(result.arm)
+        click.echo(result.label)
     else:
         from .output import emit
 

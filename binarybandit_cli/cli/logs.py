@@ -36,20 +36,26 @@ trial_options = options.together(
     ),
     click.option(
         "--success",
-        metavar="VALUE",
-        help="How the log spells a success.  [default: 1, yes or true]",
+        multiple=True,
+        metavar="CODE",
+        help="How the log spells a success; * is any other value. Repeats. Needed with "
+        "--outcome-column.  [default: 1, yes or true]",
     ),
     click.option(
         "--failure",
-        metavar="VALUE",
-        help="How the log spells a failure.  [default: 0, no or false]",
+        multiple=True,
+        metavar="CODE",
+        help="Likewise a failure.  [default: 0, no or false]",
+    ),
+    click.option(
+        "--missing", multiple=True, metavar="CODE", help="Likewise an outcome that will never come."
     ),
 )
 
 
 def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[str, Any]:
     """The settings as the library takes them. With no log named, it is stdin."""
-    from ..trial.log import LogFormat
+    from ..trial.form import LogFormat
 
     files = list(settings.pop("files"))
     if settings["design"] is None and files:

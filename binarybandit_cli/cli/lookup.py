@@ -56,8 +56,9 @@ def lookup(path: str, counts: tuple[str, ...], style: str) -> None:
             click.echo(f"Type {' '.join(names)} on each line. Ctrl-D ends.", err=True)
         header = csv_header(design.problem) if style == "csv" else ""
         for states in batches:
-            actions = design.lookup_many(states)
-            sys.stdout.write(header + answer_lines(design.problem, states, actions, style))
+            sys.stdout.write(
+                header + answer_lines(design.problem, states, design.lookup_many, style)
+            )
             sys.stdout.flush()
             header = ""
         click.echo(header, nl=False)

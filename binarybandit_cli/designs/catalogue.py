@@ -7,11 +7,9 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..model import MAX_HORIZON, MAX_REWARD, real, whole
+from ..model import MAX_HORIZON, MAX_REWARD, MAX_ROUNDS, real, whole
 from . import rules
 from .indices import MAX_DISCOUNT, lookahead
-
-MAX_ROUNDS = 10**8
 
 
 class Parameter(NamedTuple):
@@ -37,7 +35,7 @@ class Entry:
     coupled: bool = False  # the score reads `others`
     rising: bool = False  # the score is dear, and only rises with t: simulation can skip most
     cost: Cost = Cost.CHEAP
-    max_horizon: int = MAX_HORIZON
+    max_horizon: int = MAX_ROUNDS
     max_rounds: int = MAX_ROUNDS  # when it is simulated
 
 
@@ -118,6 +116,7 @@ CATALOGUE = {
 class Named(NamedTuple):
     name: str
     settings: dict[str, float]  # every parameter, the entry's own first
+    wait: int = 0  # the subjects that `etc` takes in turn after its exploration
 
     @property
     def entry(self) -> Entry:
@@ -125,9 +124,12 @@ class Named(NamedTuple):
 
     def pulls(self, horizon: int) -> int:
         """How far ahead its scores may look."""
-        if self.entry.cost is Cost.CHEAP:
-            return 0
-        return max(horizon, lookahead(self.settings.get("discount", 0)))
+        if self.entry.cost is Cost.ONCE:
+            return lookahead(self.settings["discount"])
+        return 0 if self.entry.cost is Cost.CHEAP else horizon
+
+    def waiting(self, subjects: int) -> "Named":
+        return self._replace(wait=subjects)
 
     def evened(self) -> "Named":
         """A design that can make the same choices, with no chance so small that it rounds to 0."""

@@ -39,7 +39,7 @@ def scoring_of(named: Named | None) -> Scoring:
     if not named:
         return Scoring()
     entry, settings = named.entry, named.settings
-    first, second, *_ = *(float(settings[key]) for key in entry.parameters), 0.0, 0.0
+    first, second, *_ = *(float(settings[key]) for key in entry.parameters), float(named.wait), 0.0
     return Scoring(
         code=code_of(named.name),
         settings=(first, second),

@@ -118,10 +118,12 @@ def whittle(arm: Arm, others: Others, trial: Trial) -> float:
 
 
 def explore_then_commit(arm: Arm, others: Others, trial: Trial) -> float:
-    exploring = trial.arms * trial.settings[0]
-    if trial.allocated < exploring:
+    """Once committed, an arm has more than the share that it had from taking turns."""
+    m, wait = trial.settings
+    moment = trial.arms * m + wait
+    if trial.allocated < moment:
         return 1.0 if arm.number == trial.allocated % trial.arms else 0.0
-    return arm.s if trial.allocated == exploring else arm.n
+    return arm.s if trial.allocated == moment else arm.n - (arm.number < wait % trial.arms)
 
 
 def play_the_winner(arm: Arm, others: Others, trial: Trial) -> float:

@@ -25,6 +25,27 @@ class Source:
     def name(self) -> str | None:
         return self.named.name if self.named else None
 
+    @property
+    def ignores_outcomes(self) -> bool:
+        settings = self.named.settings if self.named else {}
+        in_turn = max(settings.get("burn-in", 0), settings.get("m", 0))
+        return (
+            self.name in ("equal", "alternate")
+            or 2 * in_turn >= self.problem.horizon
+            or 0.5 in (settings.get("clip"), self.problem.randomize)
+            or settings.get("epsilon") == 1
+        )
+
+    @property
+    def only_tosses_for_ties(self) -> bool:
+        """Whether the design leaves nothing else to chance. Of a user's rule, that is not known."""
+        if self.spec.rule or self.problem.randomize < 1:
+            return False
+        return not self.named or not (
+            self.named.entry.weights
+            or any(self.named.settings.get(key) for key in ("clip", "epsilon", "power"))
+        )
+
     @contextmanager
     def solved(self, threads: int | None) -> Iterator["Source"]:
         if self.name != "optimal":
@@ -47,11 +68,18 @@ def _named_source(spec: Spec, problem: Problem) -> Source:
         require_modest(*problem.priors)
     if named.name == "optimal":
         with prefixed(spec.label):
-            problem = replace(problem, **named.variant)
+            problem = Problem(**vars(problem) | named.variant)
     return Source(spec, problem, named)
 
 
-def sources_of(specs: Sequence[Spec], horizon: Any, prior_c: Any, prior_d: Any) -> list[Source]:
+def sources_of(
+    specs: Sequence[Spec],
+    horizon: Any,
+    prior_c: Any,
+    prior_d: Any,
+    *,
+    kind: type[Problem] = Problem,
+) -> list[Source]:
     """Every design at every horizon. A stored design has only its own."""
     stored = [of_two_arms(spec.stored) if spec.stored else None for spec in specs]
     given = [
@@ -59,7 +87,7 @@ def sources_of(specs: Sequence[Spec], horizon: Any, prior_c: Any, prior_d: Any) 
         for arm, prior in (("C", prior_c), ("D", prior_d))
     ]
     c, d = priors_for(specs, given)
-    problems = [Problem(T, c, d) for T in horizons_for(specs, listed(horizon))]
+    problems = [kind(T, c, d) for T in horizons_for(specs, listed(horizon))]
     sources = []
     for spec, design in zip(specs, stored, strict=True):
         if design:

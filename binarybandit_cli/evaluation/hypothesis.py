@@ -15,7 +15,6 @@ from scipy.special import gammaln, ndtri
 
 from ..arrays import Floats, Ints
 from ..jit import kernel, step
-from ..model import State
 from ..vector import LANES
 from ..workers import Progress, Workers
 from .law import Law
@@ -72,13 +71,6 @@ def exact_tail(uniform: Law, total: int) -> tuple[Floats, Floats]:
     order = z[:count].argsort()[::-1]
     tail = mass[order].cumsum()
     return np.append(np.inf, z[order]), np.append(0, tail) + max(1 - tail[-1], 1e-16)
-
-
-def exact_p_value(uniform: Law, state: State) -> float:
-    sC, fC, sD, fD = state
-    z, tail = exact_tail(uniform, sC + sD)
-    extreme = np.count_nonzero(z >= z_squared(sC + fC, sD + fD, sC, sC + sD) * Z_SLACK)
-    return min(float(tail[extreme - 1]), 1.0)
 
 
 def thresholds_for(uniform: Law, alpha: float, workers: Workers, progress: Progress) -> Thresholds:

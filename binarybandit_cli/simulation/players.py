@@ -81,7 +81,7 @@ def _thompson(named: Named, horizon: int, priors: Priors, sampling: bool) -> tup
     scoring = scoring_of(named)
     if sampling and named.settings["power"] == 1 and not scoring.clip:
         return Rule(SAMPLED_IN_LOGS if min(map(min, priors)) < 1 else SAMPLED, scoring), 0
-    if len(priors) > 2 or horizon > MAX_HORIZON:
+    if len(priors) > 2 or sampling and horizon > MAX_HORIZON:
         raise InputError(
             f"With a power or a clip, thompson takes two arms and up to {MAX_HORIZON:,} rounds."
         )
@@ -111,13 +111,13 @@ def tuned(spec: Spec, horizon: int, means: tuple[float, ...]) -> Spec:
     return Spec(re.sub(pattern, lambda _: f"m={best_exploration(means, horizon)}", spec.label))
 
 
-def player_for(spec: Spec, horizon: int, priors: Priors) -> Player:
+def player_for(spec: Spec, horizon: int, priors: Priors, delay: int) -> Player:
     if spec.stored:
         return Player(horizon, priors, None, _given(), weigh=partial(_by_file, spec.stored))
     if spec.rule:
         require_arms(spec.label, (2,), len(priors))
         return Player(horizon, priors, None, _given(), weigh=partial(_by_rule, spec, horizon))
-    named = parse_design(spec.label)
+    named = parse_design(spec.label).waiting(delay)
     if named.entry.weights or named.settings["clip"]:
         require_arms(spec.label, (2,), len(priors))
     if named.name == "optimal":

@@ -11,7 +11,7 @@ from ..designs.dispatch import Scoring, code_of
 from ..designs.rules import TIE, Trial, tempered
 from ..jit import kernel, step
 from ..vector import LANES, load, maximum, one_if_below, splat, store
-from .batch import Batch, arm_at
+from .batch import Batch
 from .elimination import eliminate, note_outcome
 from .sampling import Noise, sample
 from .scores import (
@@ -93,14 +93,21 @@ def find_chances(rule: Rule, batch: Batch, trial: Trial, burning_in: bool) -> No
 
 
 @kernel
-def next_chance(rule: Rule, batch: Batch, horizon: int) -> float:
-    """The chance of the first of two arms, in a batch of one run."""
-    c, d, scoring = arm_at(batch.table, 0), arm_at(batch.table, batch.lanes), rule.scoring
-    t = int(c.s + c.f + d.s + d.f)
-    trial = Trial(t, int(c.n + d.n), log(t + 1), horizon, 2, scoring.settings, batch.work)
-    find_chances(rule, batch, trial, min(c.n, d.n) < scoring.burn_in)
-    chance = batch.scores[0] / (batch.scores[0] + batch.scores[batch.lanes])  # so that 1 is exact
-    return float(chance) if chance > 1e-200 else 0.0  # weights have a floor
+def next_chances(
+    rule: Rule, batch: Batch, horizon: int, situations: tuple[Ints, Ints], out: Floats
+) -> None:
+    """The chance of C, given each state and allocation. A GIVEN design's own are in `out`."""
+    (seen, allocated), scoring, d = situations, rule.scoring, batch.lanes
+    for at in range(len(out)):
+        for arm in range(2):
+            batch.s[arm * d], batch.f[arm * d] = seen[at, 2 * arm], seen[at, 2 * arm + 1]
+            batch.n[arm * d] = allocated[at, arm]
+        batch.scores[0], batch.scores[d] = out[at], 1 - out[at]
+        t, n = seen[at, 0] + seen[at, 1] + seen[at, 2] + seen[at, 3], allocated[at]
+        trial = Trial(t, n[0] + n[1], log(t + 1), horizon, 2, scoring.settings, batch.work)
+        find_chances(rule, batch, trial, min(n[0], n[1]) < scoring.burn_in)
+        chance = batch.scores[0] / (batch.scores[0] + batch.scores[d])  # so that 1 is exact
+        out[at] = chance if chance > 1e-200 else 0.0  # weights have a floor
 
 
 @step

@@ -16,6 +16,7 @@ from ..policy import Strip, strips_of, tops_of
 from .decode import Decoder
 from .header import require
 from .layout import CHANGE, ENTRY, PATCH, PATCHES_ACROSS, Piece, entry_of, index_shape
+from .minimum import with_minimum
 from .reader import DesignFile, open_root
 
 _MISFIT = "its datasets do not fit the horizon and priors in its header"
@@ -31,14 +32,9 @@ class Design(DesignFile):
         return Action(super().lookup(*counts))
 
     def chances(self, states: Ints, allocated: NDArray[Any]) -> Floats:
-        """P(C) in observed states. A guaranteed minimum counts all the subjects on each arm."""
-        problem = self.problem
-        chances: Floats = np.array([0, *map(problem.prob_c, Action)])[self.lookup_many(states)]
-        if not problem.min_per_arm or problem.randomize < 1:
-            return chances
-        owed = np.maximum(problem.min_per_arm - allocated, 0)
-        tight = (owed.sum(axis=1) == problem.horizon - allocated.sum(axis=1)) & ~owed.all(axis=1)
-        return np.where(tight, owed[:, 0] > 0, chances)
+        """P(C) in observed states, with so many subjects on each arm."""
+        actions = with_minimum(self.problem, self.lookup_many(states), states, allocated)
+        return np.asarray(np.array([0, *map(self.problem.prob_c, Action)])[actions])
 
     def _read_all(self) -> None:
         for top in tops_of(self.problem.horizon):

@@ -4,13 +4,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputError
 from ..files import PathLike
-from .draws import arm_for, draw_for, read_key
-from .following import chances_of, fingerprint_of, source_for
-from .log import LogFormat, canonical, read_log
+from .draws import draw_for, read_key
+from .following import fingerprint_of, next_chance, source_for
+from .form import LogFormat, Outcome
+from .ids import checked_id
+from .log import read_log
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Allocation:
     sD: int
     fD: int
     pending: int
+    missing: int
     prob_c: float | None
     draw: float | None
     fingerprint: str
@@ -51,31 +52,29 @@ def allocate(
         subject: The subject's id, as text.
         key: The file that holds the trial's secret, or the secret itself as bytes.
     """
-    if not isinstance(subject, str) or not subject.strip():
-        raise InputError(f"A subject's id must be text that is not empty, not {subject!r}.")
+    subject, form = checked_id(subject), form or LogFormat()
     with ExitStack() as stack:
-        source, form = source_for(design, horizon, (prior_c, prior_d), stack), form or LogFormat()
-        trial, secret, wanted = read_log(log, form), read_key(key, log), canonical(subject)
-        state, chance, draw = trial.state, None, None
-        arm = next((x.arm for x in trial.subjects if canonical(x.id) == wanted), None)
+        source = source_for(design, horizon, (prior_c, prior_d), stack)
+        trial, secret = read_log(log, form), read_key(key, log)
+        arm, chance, draw = trial.arm_of(subject), None, None
         if arm is None:
-            if len(trial.subjects) >= source.problem.horizon:
+            if len(trial) >= source.problem.horizon:
                 raise InputError(
-                    f"The trial is over: the log has {len(trial.subjects)} subjects, "
+                    f"The trial is over: the log has {len(trial)} subjects, "
                     f"and the horizon is {source.problem.horizon}."
                 )
             with source.solved(threads) as ready:
-                chance = float(chances_of(ready, np.array([state]), np.array([trial.allocated]))[0])
-            draw = draw_for(secret, subject)
-            arm = arm_for(draw, chance)
-    labels = "CD"[arm], form.arm_labels[arm]
+                chance, draw = next_chance(ready, trial), draw_for(secret, subject)
+            arm = int(draw >= chance)
     return Allocation(
-        subject.strip(),
-        *labels,
-        draw is None,
-        *state,
-        trial.pending,
-        chance,
-        draw,
-        fingerprint_of(source),
+        subject=subject,
+        arm="CD"[arm],
+        label=form.arm_labels[arm],
+        recorded=draw is None,
+        **trial.state._asdict(),
+        pending=trial.count(Outcome.PENDING),
+        missing=trial.count(Outcome.MISSING),
+        prob_c=chance,
+        draw=draw,
+        fingerprint=fingerprint_of(source),
     )

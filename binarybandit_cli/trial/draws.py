@@ -5,7 +5,7 @@ import os
 
 from ..errors import InputError
 from ..files import PathLike
-from .log import canonical
+from .ids import canonical
 
 SHORTEST, LONGEST = 16, 4096
 
@@ -32,11 +32,6 @@ def read_key(key: PathLike | bytes, log: PathLike) -> bytes:
 
 
 def draw_for(key: bytes, subject: str) -> float:
-    """Uniform from 0 up to 1."""
-    digest = hmac.digest(key, canonical(subject).encode(errors="surrogateescape"), "sha256")
+    """Uniform from 0 up to 1. The subject gets C if it is under the chance of C."""
+    digest = hmac.digest(key, canonical(subject).encode(), "sha256")
     return (int.from_bytes(digest[:8]) >> 11) / 2**53
-
-
-def arm_for(draw: float, prob_c: float) -> int:
-    """0 for C, 1 for D."""
-    return int(draw >= prob_c)

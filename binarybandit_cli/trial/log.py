@@ -1,12 +1,10 @@
-"""Read a subject log: a row for each subject, with an arm and perhaps an outcome."""
+"""Read a subject log: rows that give each subject an arm, and perhaps an outcome."""
 
 import os
-import unicodedata
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,154 +12,182 @@ from ..arrays import Ints
 from ..errors import InputError, prefixed
 from ..files import PathLike
 from ..model import State
-from ..statelist import parse_count
-from ..tables import Table, line_error
+from ..tables import SEPARATORS, Table, line_error, name_key, split
+from .form import BLANKS, LogFormat, Outcome
+from .ids import ambiguous, canonical, likeness, spelling
 
-MAX_SUBJECTS = 100_000
-SUCCESSES, FAILURES = ("1", "yes", "true"), ("0", "no", "false")
+MAX_SUBJECTS = 5_000_000
 
-
-def canonical(text: str) -> str:
-    """Text as it is compared: blanks around it and letter case do not count."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
-
-
-def _code(text: str) -> str:
-    """A label, where 1.0 is 1, as spreadsheets make it."""
-    with suppress(InputError):
-        return str(parse_count("", text))
-    return canonical(text)
+_ID_COLUMN = re.compile(
+    r"(u?subj(ect)?|patient|participant|record|user)([ _.-]?(id|no|number))?|id"
+)
 
 
-@dataclass(frozen=True)
-class LogFormat:
-    """How a log names its columns, arms and outcomes."""
+@dataclass(slots=True)
+class Subject:
+    id: str  # empty if the log has no ids
+    arm: int | None  # 0 for C, 1 for D, and None while waiting for one
+    outcome: Outcome
+    stated: bool  # the outcome's cell is not blank
+    line: int  # the one that gives the arm
 
-    subject_column: str = "subject"
-    arm_column: str = "arm"
-    outcome_column: str = "outcome"
-    arm_labels: tuple[str, str] = ("C", "D")
-    success: str | None = None  # by default 1, yes or true
-    failure: str | None = None  # by default 0, no or false
+    def merge(self, later: "Subject") -> None:
+        """Take in another row of this subject."""
+        if canonical(self.id) in BLANKS:  # as R writes an empty cell
+            raise InputError("the subject's id is missing.")
+        if later.id != self.id:
+            raise ambiguous(later.id, self.id, self.line)
+        for what, clash in (
+            ("arm", None not in (self.arm, later.arm) and self.arm != later.arm),
+            ("outcome", self.stated and later.stated and self.outcome != later.outcome),
+        ):
+            if clash:
+                raise InputError(
+                    f"the subject {self.id!r} is listed twice, first on line {self.line}, "
+                    f"with another {what}."
+                )
+        if self.arm is None and later.arm is not None:
+            self.arm, self.line = later.arm, later.line
+        if not self.stated and (later.stated or later.outcome != Outcome.PENDING):
+            self.outcome, self.stated = later.outcome, later.stated
 
-    def __post_init__(self) -> None:
-        if len(set(map(canonical, self.columns))) < 3:
-            raise InputError(
-                "The subject, arm and outcome columns must be three different columns."
-            )
-        if len(set(map(_code, self.arm_labels)) - {""}) != 2:
-            raise InputError("The arms need two different labels.")
-        first, second = self.arm_labels
-        if _code(first) == "d" or _code(second) == "c":
-            raise InputError(
-                f"bb would call your {first} arm C and your {second} arm D, which invites giving "
-                f"the wrong one. Swap the labels, and any priors: --arm-labels {second} {first}"
-            )
-        successes, failures = self.outcomes
-        if "" in successes + failures or set(successes) & set(failures):
-            raise InputError(
-                "Success and failure need different codes. Give --success and --failure."
-            )
 
-    @property
-    def columns(self) -> tuple[str, str, str]:
-        return self.subject_column, self.arm_column, self.outcome_column
+class Log:
+    """The subjects who have an arm, in the order of allocation."""
 
-    @property
-    def outcomes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return (
-            SUCCESSES if self.success is None else (_code(self.success),),
-            FAILURES if self.failure is None else (_code(self.failure),),
+    def __init__(self, listed: dict[object, Subject]) -> None:
+        self._listed = listed  # by the likeness of their ids, with those who are waiting
+        self.subjects = sorted(
+            (x for x in listed.values() if x.arm is not None), key=lambda x: x.line
         )
+        self.arms = np.array([x.arm for x in self.subjects], np.int64)
+        self.outcomes = np.array([x.outcome for x in self.subjects], np.int64)
 
+    def __len__(self) -> int:
+        return len(self.subjects)
 
-class Subject(NamedTuple):
-    id: str
-    arm: int  # 0 for C, 1 for D
-    outcome: bool | None  # None while it is pending
-    line: int
+    def arm_of(self, name: str) -> int | None:
+        subject = self._listed.get(likeness(name))
+        if subject and subject.id != name:
+            raise ambiguous(name, subject.id, subject.line)
+        return subject.arm if subject else None
 
+    def count(self, outcome: Outcome) -> int:
+        return int((self.outcomes == outcome).sum())
 
-class Log(NamedTuple):
-    """The subjects who have an arm, in the order of their rows."""
+    @cached_property
+    def seen(self) -> Ints:
+        """The state before each subject and after the last, if outcomes are immediate."""
+        steps = np.where(self.outcomes <= Outcome.FAILURE, 2 * self.arms + self.outcomes, 4)
+        return np.cumsum(np.eye(5, 4, dtype=np.int64).take(np.append(4, steps), 0), 0)
 
-    subjects: list[Subject]
-
-    @property
-    def history(self) -> Ints:
-        """The observed state before each subject, and after the last."""
-        steps = [4 if x.outcome is None else 2 * x.arm + (not x.outcome) for x in self.subjects]
-        return np.eye(5, 4, dtype=np.int64)[[4, *steps]].cumsum(axis=0)
+    @cached_property
+    def allocated(self) -> Ints:
+        """Likewise, the subjects on each arm."""
+        return np.cumsum(np.eye(3, 2, dtype=np.int64).take(np.append(2, self.arms), 0), 0)
 
     @property
     def state(self) -> State:
-        return State(*self.history[-1].tolist())
-
-    @property
-    def allocated(self) -> tuple[int, int]:
-        on_d = sum(subject.arm for subject in self.subjects)
-        return len(self.subjects) - on_d, on_d
-
-    @property
-    def pending(self) -> int:
-        return sum(subject.outcome is None for subject in self.subjects)
+        return State(*self.seen[-1].tolist())
 
 
-def _arm(form: LogFormat, cell: str) -> int | None:
-    if not cell:
-        return None
-    for arm, label in enumerate(form.arm_labels):
-        if _code(cell) == _code(label):
-            return arm
-    labels = " nor ".join(form.arm_labels)
-    raise InputError(f"the arm {cell[:40]!r} is neither {labels}. See --arm-labels.")
-
-
-def _outcome(form: LogFormat, cell: str) -> bool | None:
-    if not cell:
-        return None
-    successes, failures = form.outcomes
-    if _code(cell) not in successes + failures:
-        raise InputError(
-            f"the outcome {cell[:40]!r} is not a success ({', '.join(successes)}), "
-            f"a failure ({', '.join(failures)}) or empty. See --success and --failure."
+def _open_table(descriptor: int, form: LogFormat, needs_ids: bool) -> Table:
+    """Read past the header. Its columns are the arm's, the outcome's and any id's."""
+    named = name_key(form.subject_column) not in ("", "subject")
+    names = [form.arm_column, form.outcome_column] + [form.subject_column] * (named or needs_ids)
+    table = Table(descriptor, names)
+    titles = [line for line in table.seek_header() if line.text.strip(SEPARATORS + '"\n')]
+    wanted = f"a header with {', '.join(names[2:] + names[:2])}"
+    if not table.header:
+        remedy = "For other names, see --subject-column, --arm-column and --outcome-column."
+        raise (
+            table.no_header(wanted, remedy)
+            if titles
+            else InputError(f"The input is empty. It needs {wanted}.")
         )
-    return _code(cell) in successes
+    if len(names) == 2 and form.subject_column:
+        if "subject" in table.header:
+            table.columns.append(table.column_of("subject"))
+        elif other := next(filter(_ID_COLUMN.fullmatch, table.header), None):
+            raise InputError(
+                f"The header has no column called subject. If the ids are in {other}, give "
+                f"--subject-column '{other}'. If there are none, give --subject-column ''."
+            )
+    for line in titles:
+        arm, outcome, *_ = table.pick(split(line.text, table.separator))
+        if form.is_arm(arm) or form.is_outcome(outcome) or _is_foreign(line.text, table, form):
+            raise line_error(
+                line.number,
+                "a subject stands above the header. Put the header first, and keep the rows in the "
+                "order of allocation.",
+            )
+    return table
 
 
-def _subjects(table: Table, form: LogFormat) -> Iterator[Subject]:
-    arm_in, outcome_in = cache(partial(_arm, form)), cache(partial(_outcome, form))
-    lines: dict[str, int] = {}
-    for row, line in (pair for batch in table.batches() for pair in zip(*batch, strict=True)):
+def _is_foreign(text: str, table: Table, form: LogFormat) -> bool:
+    """Whether some text is a subject's row with another separator. An id may hold blanks."""
+    for separator in SEPARATORS:
+        cells = split(text, separator)
+        arm, outcome, *_ = table.pick(cells)
+        evidence = form.is_arm(arm) + form.is_outcome(outcome)
+        if len(cells) > 1 and evidence > (separator == " "):
+            return True
+    return False
+
+
+def _rows(table: Table, form: LogFormat) -> Iterator[Subject]:
+    arm_in, outcome_in, is_blank = cache(form.arm), cache(form.outcome), cache(form.is_blank)
+    for batch in table.batches():
+        for row, line in zip(*batch, strict=True):
+            try:
+                if not (cells := table.cells(row, ragged=True)):
+                    continue
+                arm, outcome, name = (*cells, None)[:3]
+                if not (arm or outcome) and _is_foreign(name or "", table, form):
+                    raise InputError("this row's separator is not the header's. Use one for all.")
+                if name == "" and (arm or outcome):
+                    raise InputError("the subject's id is missing.")
+                yield Subject(
+                    spelling(name or ""),
+                    arm_in(arm),
+                    outcome_in(outcome),
+                    not is_blank(outcome),
+                    line,
+                )
+            except InputError as error:
+                raise line_error(line, error) from None
+
+
+def _merged(rows: Iterator[Subject]) -> Log:
+    listed: dict[object, Subject] = {}
+    for row in rows:
+        first = listed.setdefault(likeness(row.id) if row.id else row.line, row)
         try:
-            if not (cells := table.cells(row, ragged=True)):
-                continue
-            name, arm, outcome = cells[0], arm_in(cells[1]), outcome_in(cells[2])
-            if not name:
-                raise InputError("the subject's id is missing.")
-            if (first := lines.setdefault(canonical(name), line)) != line:
-                raise InputError(f"the subject {name!r} is listed twice, first on line {first}.")
-            if arm is None and outcome is not None:
-                raise InputError(f"the subject {name!r} has an outcome but no arm.")
-            if len(lines) > MAX_SUBJECTS:
+            if first is not row:
+                first.merge(row)
+            elif len(listed) > MAX_SUBJECTS:
                 raise InputError(f"a log may list {MAX_SUBJECTS:,} subjects at most.")
         except InputError as error:
-            raise line_error(line, error) from None
-        if arm is not None:
-            yield Subject(name, arm, outcome, line)
+            raise line_error(row.line, error) from None
+    for subject in listed.values():
+        if subject.arm is None and subject.stated:
+            name = f" {subject.id!r}" * bool(subject.id)
+            raise line_error(subject.line, f"the subject{name} has an outcome but no arm.")
+    return Log(listed)
 
 
-def read_log(path: PathLike, form: LogFormat | None = None) -> Log:
+def read_log(path: PathLike, form: LogFormat, needs_ids: bool = True) -> Log:
     """Read a CSV file, or stdin for "-"."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A log is given by its file's name, not as {type(path).__name__}.")
-    form, stdin = form or LogFormat(), path == "-"
-    remedy = "For other names, see --subject-column, --arm-column and --outcome-column."
+    if needs_ids and not form.subject_column:
+        raise InputError("Draws depend on the subjects' ids. Name their --subject-column.")
+    stdin = path == "-"
     try:
         with (
             open(0 if stdin else path, "rb", buffering=0, closefd=not stdin) as file,
             prefixed("The log on stdin" if stdin else path),
         ):
-            return Log(list(_subjects(Table(file.fileno(), form.columns, remedy=remedy), form)))
+            return _merged(_rows(_open_table(file.fileno(), form, needs_ids), form))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,23 +1,27 @@
 """Follow a named design, with the simulator's own scoring."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..designs.sources import Source
 from ..simulation.batch import new_batch
 from ..simulation.players import rule_of
-from ..simulation.rounds import next_chance
+from ..simulation.rounds import next_chances
 
 
-def named_chances(source: Source, states: Ints, allocated: Ints) -> Floats:
+def named_chances(source: Source, subjects: int) -> Callable[[Ints, Ints], Floats]:
+    """For situations with up to so many subjects."""
     assert source.named
     horizon, priors = source.problem.horizon, source.problem.priors
-    rule, pulls = rule_of(source.named, horizon, priors, sampling=False)
+    reach = subjects + 1 if source.name == "thompson" else horizon
+    rule, pulls = rule_of(source.named, reach, priors, sampling=False)
     batch = new_batch(priors, 1, pulls)
-    given = source.stored.chances(states, allocated) if source.stored else np.zeros(len(states))
-    chances, lane = np.empty(len(states)), slice(None, None, batch.lanes)
-    for at, state in enumerate(states):
-        batch.s[lane], batch.f[lane], batch.n[lane] = state[::2], state[1::2], allocated[at]
-        batch.scores[lane] = given[at], 1 - given[at]
-        chances[at] = next_chance(rule, batch, horizon)
+
+    def chances(seen: Ints, allocated: Ints) -> Floats:
+        out = source.stored.chances(seen, allocated) if source.stored else np.zeros(len(seen))
+        next_chances(rule, batch, horizon, (seen, allocated), out)
+        return out
+
     return chances

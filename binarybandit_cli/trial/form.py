@@ -1,0 +1,126 @@
+"""How a log names its columns, arms and outcomes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from ..errors import InputError
+from ..model import listed
+from ..statelist import parse_count
+from ..tables import NOT_UTF8, name_key, undecoded
+from .ids import canonical
+
+ANY_OTHER = "*"
+BLANKS = "", "na", "n/a"
+
+
+class Outcome(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    PENDING = 2
+    MISSING = 3  # it will never come
+
+
+def _code(text: str) -> str:
+    """A label as it is compared. 1.0 is 1, as spreadsheets make it."""
+    if undecoded(text):
+        raise InputError(f"The value {text[:40]!a} {NOT_UTF8}")
+    sign, digits = ("-", text[1:]) if text.startswith("-") else ("", text)
+    with suppress(InputError):
+        return f"{sign}{parse_count('', digits)}"
+    return canonical(text)
+
+
+@dataclass(frozen=True)
+class LogFormat:
+    """Each of `success`, `failure` and `missing` is one code or several. * is any other value."""
+
+    subject_column: str = "subject"  # empty if there is none
+    arm_column: str = "arm"
+    outcome_column: str = "outcome"
+    arm_labels: tuple[str, str] = ("C", "D")
+    success: str | Sequence[str] | None = None  # by default 1, yes or true
+    failure: str | Sequence[str] | None = None  # by default 0, no or false
+    missing: str | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(map(name_key, (self.subject_column, self.arm_column, self.outcome_column)))) < 3:
+            raise InputError(
+                "The subject, arm and outcome columns must be three different columns."
+            )
+        vars(self).update(arm_labels=tuple(str(x).strip() for x in self.arm_labels))
+        if len(self.arm_labels) != 2 or len(set(self.arms) - {""}) != 2:
+            raise InputError("The arms need two different labels.")
+        first, second = self.arm_labels
+        if _code(first) == "d" or _code(second) == "c":
+            raise InputError(
+                f"bb would call your {first} arm C and your {second} arm D, which invites giving "
+                f"the wrong one. Swap the labels, and any priors: --arm-labels {second} {first}"
+            )
+        if not listed(self.success) and name_key(self.outcome_column) != "outcome":
+            raise InputError(
+                f"Which value of {self.outcome_column} is the good outcome? Say it with --success, "
+                "and the bad one with --failure, as in --success 1 --failure 0 for a cure, or "
+                "--success 0 --failure 1 for a death."
+            )
+        if len(self.outcomes) < sum(map(len, self.codes.values())):
+            raise InputError(
+                f"Success, failure and missing need different codes, but {self.coding}. "
+                "Give --success and --failure."
+            )
+
+    @cached_property
+    def arms(self) -> dict[str, int]:
+        return {_code(label): arm for arm, label in enumerate(self.arm_labels)}
+
+    @cached_property
+    def codes(self) -> dict[Outcome, list[str]]:
+        given = {
+            Outcome.SUCCESS: listed(self.success) or ["1", "yes", "true"],
+            Outcome.FAILURE: listed(self.failure) or ["0", "no", "false"],
+            Outcome.MISSING: listed(self.missing),
+        }
+        return {kind: [*dict.fromkeys(_code(str(x)) for x in xs)] for kind, xs in given.items()}
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        return {code: kind for kind, codes in self.codes.items() for code in codes}
+
+    @property
+    def coding(self) -> str:
+        """In words."""
+        words = {"": "empty", ANY_OTHER: "any other value"}
+        return "; ".join(
+            f"{kind.name.lower()} is {' or '.join(words.get(x, x) for x in codes)}"
+            for kind, codes in self.codes.items()
+            if codes
+        )
+
+    def is_arm(self, cell: str) -> bool:
+        return not undecoded(cell) and _code(cell) in self.arms
+
+    def is_outcome(self, cell: str) -> bool:
+        """Whether a cell has one of the codes that were spelled out."""
+        return bool(cell) and not undecoded(cell) and _code(cell) in self.outcomes
+
+    def arm(self, cell: str) -> int | None:
+        """0 for C, 1 for D, and None for a subject who is waiting."""
+        if (code := _code(cell)) not in self.arms and code not in BLANKS:
+            labels = " nor ".join(self.arm_labels)
+            raise InputError(f"the arm {cell[:40]!r} is neither {labels}. See --arm-labels.")
+        return self.arms.get(code)
+
+    def outcome(self, cell: str) -> Outcome:
+        code = _code(cell)
+        otherwise = Outcome.PENDING if code in BLANKS else self.outcomes.get(ANY_OTHER)
+        if (outcome := self.outcomes.get(code, otherwise)) is None:
+            raise InputError(
+                f"the outcome {cell[:40]!r} is not a known code: {self.coding}. "
+                "List every code with --success, --failure and --missing, which may repeat."
+            )
+        return outcome
+
+    def is_blank(self, cell: str) -> bool:
+        return canonical(cell) in BLANKS

@@ -1,0 +1,49 @@
+"""Subjects' ids, and the ways in which one id can turn into another on its way through a file."""
+
+import re
+import unicodedata
+
+from ..errors import InputError
+from ..tables import NOT_UTF8, undecoded
+
+# The ' of our own CSV, invisible characters, leading zeros, and the .0 of a number made a float.
+_NOISE = re.compile(
+    r"^'+|[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]|(?<!\d)0+(?=\d)|(?<=\d)\.0+$"
+)
+_ROUNDED = re.compile(r"\d([.,]\d{1,9})?E\+[1-9]\d", re.IGNORECASE)
+
+
+def canonical(text: str) -> str:
+    """An id as its draw sees it."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
+def spelling(text: str) -> str:
+    """Ids with the same spelling are one subject's."""
+    if undecoded(text):
+        raise InputError(f"The id {text[:40]!a} {NOT_UTF8}")
+    if _ROUNDED.fullmatch(text):
+        raise InputError(f"The id {text} has been rounded by a spreadsheet. Save the ids as text.")
+    return unicodedata.normalize("NFC", text)
+
+
+def likeness(text: str) -> str:
+    """Ids that are alike, but spelled differently, may or may not be one subject's."""
+    return _NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def ambiguous(name: str, other: str, line: int) -> InputError:
+    return InputError(
+        f"The id {name!r} is ambiguous: it differs from {other!r}, on line {line}, only by leading "
+        "zeros, letter case or a stray mark. If they are one subject, spell both as that subject "
+        "was allocated. If not, give the new subject another id."
+    )
+
+
+def checked_id(subject: object) -> str:
+    """The id of a subject to allocate, which must come back unchanged from the log."""
+    if not isinstance(subject, str) or not subject.strip():
+        raise InputError(f"A subject's id must be text that is not empty, not {subject!r}.")
+    if not (name := spelling(subject.strip())).isprintable():
+        raise InputError(f"The id {name!a} has a character that cannot be seen. Type it again.")
+    return name

@@ -1,0 +1,2 @@
+def lean(sC, fC, sD, fD, horizon):
+    return (1 + sC + fD) / (2 + sC + fC + sD + fD)
