@@ -21,7 +21,7 @@ from .model import (
     real,
     whole,
 )
-from .solver.estimate import Costs, Estimate, three_arm_estimate
+from .solver.estimate import Estimate, forecast, three_arm_estimate
 from .solver.plan import Plan
 from .usercode import given_function, load_function
 from .workers import Progress, Workers, thread_count, unwatched
@@ -90,12 +90,12 @@ def solve(
 
 
 def estimate(horizon: int, *, threads: int | None = None, **settings: Any) -> Estimate:
-    """What `solve` would cost with the same arguments. For a variant, these are upper bounds."""
+    """What `solve` would cost with the same arguments. For a variant, time and disk are bounds."""
     plan = _plan(
         horizon, **{name: x for name, x in settings.items() if name not in ("force", "progress")}
     )
     how = thread_count(threads), settings.get("out") is not None, settings.get("checkpoint_every")
-    return Costs(plan).forecast(*how) if isinstance(plan, Plan) else three_arm_estimate(plan, *how)
+    return forecast(plan, *how) if isinstance(plan, Plan) else three_arm_estimate(plan, *how)
 
 
 def _plan(

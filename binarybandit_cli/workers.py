@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import accumulate, islice, pairwise
 from typing import Self, TypeVar
 
-from .machine import available_cpus
+from .machine import THREAD_SPACE, address_space, available_cpus, share_one_heap
 from .model import whole
 
 MAX_THREADS = 1024
@@ -34,9 +34,10 @@ def shares_of(progress: Progress, work: Sequence[float]) -> list[Progress]:
 
 
 def thread_count(threads: int | None) -> int:
-    if threads is None:
-        return available_cpus()
-    return whole("The number of threads", threads, 1, MAX_THREADS)
+    """As many as are asked for, if a quarter of the address space can hold them."""
+    if threads is not None:
+        threads = whole("The number of threads", threads, 1, MAX_THREADS)
+    return int(min(threads or available_cpus(), max(address_space() / 4 / THREAD_SPACE, 1)))
 
 
 class Workers:
@@ -44,6 +45,7 @@ class Workers:
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = thread_count(threads)
+        share_one_heap()
         self._pool = ThreadPoolExecutor(self.threads)
         self._closing = threading.Event()
 

@@ -1,6 +1,7 @@
 """The solver against its dense twin, through the Python API and a stored file."""
 
 from fractions import Fraction
+from functools import cache
 from math import comb, factorial
 from pathlib import Path
 
@@ -96,6 +97,88 @@ def test_running_trial(seed):
     solution = bb.solve(**problem, start=start)
     assert solution.value == pytest.approx(value, rel=1e-12, abs=1e-12)
     assert not wrong_actions(solution.action, advantages[-1], scale)
+
+
+def exact_advantages(horizon, prior_c, prior_d, after, start, min_per_arm=0, randomize=1):
+    """By state from the start on, in fractions."""
+    advantages, P = {}, Fraction(randomize)
+
+    @cache
+    def value(*state):
+        means = [
+            (Fraction(a) + s) / (Fraction(a) + Fraction(b) + s + f)
+            for (a, b), s, f in zip((prior_c, prior_d), state[::2], state[1::2], strict=True)
+        ]
+        if sum(state) == horizon:
+            short = min(sum(state[:2]), sum(state[2:])) < min_per_arm
+            return after * max(means) - (horizon + after) * short
+        later = [value(*(x + (i == j) for j, x in enumerate(state))) for i in range(4)]
+        c, d = (p * (1 + later[2 * k]) + (1 - p) * later[2 * k + 1] for k, p in enumerate(means))
+        advantages[state] = float(c - d)
+        return P * max(c, d) + (1 - P) * min(c, d)
+
+    value(*start)
+    return advantages
+
+
+@pytest.mark.parametrize("variant", [{}, {"min_per_arm": 2}, {"min_per_arm": 2, "randomize": 0.75}])
+@pytest.mark.parametrize(
+    ("prior_c", "prior_d", "scale"),
+    [
+        ((1, 1e6), (1, 1e12), 1000),
+        ((1e6, 1), (1e6, 2), 1000),
+        ((1, 1e12), (30, 1e12), 1),
+        ((1e12, 1), (1e12, 30), 1),
+        ((1e12, 1e12), (1e12, 1e12 - 3), 1),
+        ((3e10 + 0.3, 7e10), (3e9, 7e9 + 0.1), 1),
+        ((1, 1), (9e11 - 100, 1e11), 1),  # eight successes on C only just beat D
+    ],
+    ids=str,
+)
+def test_many_later_patients_under_strong_priors(prior_c, prior_d, scale, variant):
+    problem = {"horizon": 8, "prior_c": prior_c, "prior_d": prior_d, "after": 10**8} | variant
+    exact = exact_advantages(**problem, start=(0, 0, 0, 0))
+    states, advantages = np.array(list(exact)), np.array(list(exact.values()))
+    bb.solve(**problem, out="design.h5")
+    with bb.open_design("design.h5") as design:
+        design.verify()
+        actions = design.lookup_many(states)
+    met = states.reshape(-1, 2, 2).sum(axis=2).min(axis=1) >= 2
+    scales = scale + 1e8 * (~met & ("randomize" in variant))
+    wrong = wrong_actions(actions, advantages, scales)
+    assert states[wrong & (scales == scale)].tolist() == []
+    assert states[wrong & (abs(advantages) > 1e-12 * scales)].tolist() == []
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {"horizon": 1, "prior_c": (1, 1e6), "prior_d": (1, 1e12), "start": (0, 0, 0, 0)},
+        {"horizon": 19_001, "prior_d": (1, 1.01), "start": (4000, 5500, 4000, 5500)},
+        {"horizon": 19_001, "prior_d": (1, 1.01), "start": (9500, 0, 9500, 0), "min_per_arm": 5},
+    ],
+)
+def test_ties_are_judged_by_what_can_still_happen(problem):
+    problem = {"prior_c": (1, 1), "after": 10**8} | problem
+    advantage = exact_advantages(**problem)[problem["start"]]
+    assert bb.solve(**problem).action == (1 if advantage > 0 else 2)
+
+
+@pytest.mark.parametrize(("start", "randomize"), [((9, 0, 9, 0), 0.8), ((14, 0, 4, 0), 1)])
+def test_a_penalty_that_is_never_paid_needs_no_survey_of_other_states(start, randomize):
+    def finale(*counts):
+        assert all((x >= least).all() for x, least in zip(counts, start, strict=True))
+        return balanced(*counts)
+
+    problem = {"horizon": 24, "min_per_arm": 5, "randomize": randomize, "start": start}
+    value = dense_solve(**problem, finale=balanced)[0]
+    assert bb.solve(**problem, finale=finale).value == pytest.approx(value, rel=1e-12)
+
+
+def test_the_forecast_counts_a_survey_of_every_final_state():
+    problem = {"finale": balanced, "min_per_arm": 5, "randomize": 0.9}
+    assert bb.estimate(20_000, start=(9990, 0, 9990, 0), **problem).seconds < 2
+    assert bb.estimate(20_000, start=(19_978, 0, 2, 0), **problem).seconds > 3600
 
 
 def boundary_states(design, t, random):

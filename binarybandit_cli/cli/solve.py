@@ -100,7 +100,11 @@ def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> 
     if out and out.lower().endswith((".csv", ".json", ".png", ".svg", ".pdf")):
         raise InputError(f"--out stores the design in HDF5, so {out} would mislead. End it in .h5.")
     if dry_run:
-        emit([{"horizon": settings["horizon"], **solving.estimate(**settings)._asdict()}], style)
+        estimate = solving.estimate(**settings)
+        emit([{"horizon": settings["horizon"], **estimate._asdict()}], style)
+        if style == "table" and not estimate.fits:
+            verdict = "may" if estimate.fits is None else "will"
+            click.echo(f"\nThis solve {verdict} not fit in the memory that is available here.")
         return
     with working("Solving", progress) as report:
         solution = solving.solve(**settings, progress=report)

@@ -1,21 +1,23 @@
 """Schedule the forward pass: stages from the first layer on, with blocks across threads."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Floats, Ints
 from ..designs.sources import Source
-from ..machine import require_memory
+from ..machine import PROCESS, THREAD_SPACE, available_memory, fits, require_memory
 from ..model import Prior, State
 from ..vector import LANES, aligned_zeros, columns_for
-from ..workers import Progress, Workers
-from .chances import new_rows
+from ..workers import Progress, Workers, thread_count
+from .chances import LEVELS, new_rows
 from .forward import Nature, Task, new_flows, push, stride_for
 from .law import Law
 from .layer import NONE, Layer, batches_of, live_blocks, live_states
@@ -23,6 +25,7 @@ from .stages import Stage, memory_for_stages, stages_of
 
 ROW_COLUMNS = 25  # as dear as a row's set-up
 TASK_COLUMNS = 2**21  # of a layer, so that a task ends soon after an interrupt
+PILOT_BYTES = 200e6  # of the layer at which a forecast's pilot stops
 
 
 def _cut(horizon: int) -> float:
@@ -44,22 +47,70 @@ def for_reweighting(horizon: int) -> Nature:
     return Nature(False, (1.0, 1.0), (1.0, 1.0), _cut(horizon) / 1e5)
 
 
-def memory_for(source: Source, nature: Nature) -> float:
-    """Two layers in which every block is live, out to nine standard deviations at a fixed theta."""
-    n = np.arange(source.problem.horizon + 1.0)
-    widths = []
+def _block_bytes(nature: Nature, t: int) -> Floats:
+    """Of each block of a layer, if it is live: out to nine standard deviations at a fixed theta."""
+    n, widths = np.arange(t + 1.0), []
     for theta, step in nature.c, nature.d:
         variance = 0.25 if step else theta * (1 - theta)
         widths.append(np.minimum(n, 18 * np.sqrt(n * variance) + 24) if nature.fixed else n)
-    layers = 3 if source.spec.rule else 2
-    return float(
-        250e6 + memory_for_stages(source) + 8 * layers * (widths[0] + LANES) @ (widths[1][::-1] + 1)
-    )
+    return np.asarray(8 * (widths[0][::-1] + LANES) * (widths[1] + 1))
+
+
+def _memory(source: Source, layer: float, block: float) -> float:
+    """That of a pass whose largest layer and block take so many bytes."""
+    layers, scratch = 3 if source.spec.rule else 2, thread_count(None) * LEVELS * block
+    return PROCESS + memory_for_stages(source) + layers * layer + scratch
+
+
+def _reach(source: Source, nature: Nature, workers: Workers) -> dict[int, slice]:
+    """By layer, the blocks that a design reaches when outcomes are as one-sided as can be.
+
+    Sure outcomes leave one state in a block, so these passes cost little.
+    """
+    horizon = source.problem.horizon
+    live: defaultdict[int, list[int]] = defaultdict(list)
+    for c, d in product((0.0, 1.0), repeat=2):
+        sure = Nature(True, (c, 0.0), (d, 0.0), nature.cut * horizon**2)
+        for layer in ForwardPass(source, sure, workers).layers():
+            live[layer.t] += np.flatnonzero(layer.boxes[:, 2])[[0, -1]].tolist()
+    return {t: slice(min(blocks), max(blocks) + 1) for t, blocks in live.items()}
+
+
+def _likely_memory(source: Source, nature: Nature, workers: Workers) -> float:
+    """Count the blocks within the design's reach, as full as a pilot finds them early on."""
+    reach = _reach(source, nature, workers)
+    sizes = {t: _block_bytes(nature, t)[blocks].sum() for t, blocks in reach.items()}
+    horizon, enough = source.problem.horizon, min(PILOT_BYTES, available_memory() / 16)
+    for layer in ForwardPass(source, nature, workers).layers():
+        _, r0, r1, lo, hi = layer.boxes.T
+        blocks = 8 * LANES * (r1 - r0) * (hi - lo)
+        if blocks.sum() > enough or 2 * layer.t > horizon:
+            break
+    fill = blocks.sum() / sizes[layer.t]
+    widest = _block_bytes(nature, horizon).max() / _block_bytes(nature, layer.t).max()
+    return _memory(source, fill * max(sizes.values()), widest * blocks.max())
+
+
+def memory_for(source: Source, nature: Nature, reserved: float = 0) -> float:
+    """As if every block were live and full. If that may not fit, what is likely."""
+    blocks = _block_bytes(nature, source.problem.horizon)
+    most = _memory(source, blocks.sum(), blocks.max())
+    if fits(most, reserved) or not fits(_memory(source, 0, 0), reserved):
+        return most
+    if source.name == "optimal" and not source.stored:
+        held_back = source.problem.min_per_arm or source.problem.randomize < 1
+        if not held_back or not fits(most / 10):  # then it is not worth a solve to know more
+            return most
+    with ExitStack() as stack:
+        ready = source if source.stored else stack.enter_context(source.solved(None))
+        return _likely_memory(ready, nature, stack.enter_context(Workers()))
 
 
 def require_room(source: Source, nature: Nature) -> None:
     remedy = "Lower the horizon" + ("." if nature.fixed else ", or give one theta and no tests.")
-    require_memory(f"Evaluating {source.spec.label}", memory_for(source, nature), remedy)
+    reserved = thread_count(None) * THREAD_SPACE
+    size = memory_for(source, nature, reserved)
+    require_memory(f"Evaluating {source.spec.label}", size, remedy, reserved)
 
 
 def bounds_after(layer: Layer, depth: int) -> tuple[Ints, Ints, Ints]:

@@ -1,6 +1,6 @@
 """The recursion that suits a problem, once it is known to fit in memory."""
 
-from ..machine import require_memory
+from ..machine import LATE_SPACE, require_memory
 from ..model import ThreeArmProblem
 from ..workers import Progress, Workers
 from .estimate import Estimate, prepared, three_arm_estimate
@@ -22,5 +22,5 @@ def set_up(
         costs = prepared(plan, workers, progress)
         return Recursion(costs, workers, progress), costs.estimate(workers.threads, stored, every)
     estimate = three_arm_estimate(plan, workers.threads, stored, every)
-    require_memory("This solve", estimate.memory_bytes, "Lower the horizon.")
+    require_memory("This solve", estimate.memory_bytes, "Lower the horizon.", LATE_SPACE)
     return ThreeArmRecursion(plan, workers, progress), estimate

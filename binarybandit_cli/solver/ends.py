@@ -7,6 +7,7 @@ from ..jit import kernel, step
 from ..policy import DEPTH, WIDTH
 from ..vector import LANES, columns_for
 from .band import Band, Model, N, S, keep_row, mean_of_d, page_is_full
+from .means import Posterior, gain, updated
 from .sweep import Scratch, place_of
 
 
@@ -17,6 +18,9 @@ class Terminal(NamedTuple):
     penalty: float
     owed_c: int
     owed_d: int
+    strong: bool  # the priors are, so that the means' rounding would matter
+    c: Posterior  # at the start
+    d: Posterior
     after_c: Floats  # by row of the strip and cell, if the last subject gets C
     after_d: Floats
 
@@ -44,7 +48,10 @@ def seed_row(
     for sC in range(lo * LANES, min(hi * LANES, nC + 1)):
         pC = model.alpha[sC] * model.inverse[nC]
         excess[sC] = spared
-        if terminal.after:
+        if terminal.after and terminal.strong:
+            on_c, on_d = updated(terminal.c, sC, nC - sC), updated(terminal.d, sD, nD - sD)
+            excess[sC] += terminal.after * (gain(on_c, on_d) - gain(on_d, on_c))
+        elif terminal.after:
             worse_c = model.alpha[sC] * model.inverse[nC + 1]
             better_c = model.alpha[sC + 1] * model.inverse[nC + 1]
             via_c = pC * max(better_c, pD) + (1 - pC) * max(worse_c, pD)

@@ -1,7 +1,9 @@
 """A problem as the recursion sees it: from its starting state on, and one half at a time."""
 
 import hashlib
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,8 @@ from ..errors import InputError
 from ..model import MAX_REWARD, Prior, Problem, State
 from ..policy import WIDTH
 from ..usercode import call_on_states
-from ..workers import Progress, Workers, unwatched
+from ..workers import Progress, Workers, shares_of, unwatched
+from .means import Posterior
 
 CUT = 1e-15  # these two are relative to the scale
 TIE = 1e-13
@@ -29,9 +32,10 @@ class Plan:
     problem: Problem
     start: State = State()
     precision: int = 64
-    finale_low: float = 0.0
+    finale_low: float = 0.0  # these three are over the final states that follow the start
     finale_range: float = 0.0
     finale_symmetric: bool = False
+    penalty_range: float = 0.0  # the finale's part in the penalty
 
     def __post_init__(self) -> None:
         if self.precision not in (32, 64):
@@ -41,7 +45,7 @@ class Plan:
                 "A minimum's penalty is too large for 32 bits to keep the value right. "
                 "Leave out --precision 32."
             )
-        if self.problem.randomize == 1 and sum(arm.owed for arm in self.arms(0)) > self.horizon:
+        if self.problem.randomize == 1 and self.owed > self.horizon:
             raise InputError(
                 f"From this state, the {self.horizon} subjects left can no longer give each arm "
                 f"{self.problem.min_per_arm}. Lower the minimum."
@@ -53,15 +57,50 @@ class Plan:
         return self.problem.horizon - sum(self.start)
 
     @property
+    def owed(self) -> int:
+        """The subjects still needed for the minimum, on both arms."""
+        return sum(arm.owed for arm in self.arms(0))
+
+    @property
     def penalty(self) -> float:
         """The cost of missing the minimum: more than could be gained by it."""
         problem = self.problem
-        return problem.horizon + problem.after + self.finale_range if problem.min_per_arm else 0.0
+        return problem.horizon + problem.after + self.penalty_range if problem.min_per_arm else 0.0
+
+    @cached_property
+    def spread(self) -> float:
+        """The range of the larger mean over the final states, rounded up to a power of ten."""
+        (c, d), n = (arm.prior for arm in self.arms(0)), np.arange(self.horizon + 1)
+        low = np.maximum(c.a / (sum(c) + n), d.a / (sum(d) + n[::-1])).min()
+        high = max((arm.a + self.horizon) / (sum(arm) + self.horizon) for arm in (c, d))
+        return 10.0 ** math.ceil(math.log10(max(high - low, 1 / MAX_REWARD)))
+
+    @property
+    def strong(self) -> bool:
+        """Whether the priors hold the larger mean within a tenth."""
+        return self.spread < 1
 
     @property
     def scale(self) -> float:
-        """The range of the terminal reward, and at least 1."""
-        return max(self.problem.after + self.finale_range + self.penalty, 1.0)
+        """The range of the terminal reward, and at least 1.
+
+        The penalty counts only while it is at stake. Under strong priors it never does, since it
+        would drown their small advantages in all the states where the minimum does not bind.
+        """
+        at_stake = 0 < self.owed <= self.horizon and not self.strong
+        later = self.problem.after * self.spread
+        return max(later + self.finale_range + self.penalty * at_stake, 1.0)
+
+    @property
+    def surveys(self) -> list["Plan"]:
+        """The plans on whose final states the finale must be known.
+
+        A penalty that may be paid must be the stored design's, so it depends on all of them.
+        """
+        if not self.problem.finale:
+            return []
+        paid = self.owed and self.problem.randomize < 1
+        return [self, replace(self, start=State())] if paid and any(self.start) else [self]
 
     @property
     def halves(self) -> int:
@@ -78,6 +117,12 @@ class Plan:
             Arm(Prior(a + s, b + f), s, f, max(problem.min_per_arm - s - f, 0))
             for (a, b), (s, f) in ((problem.prior_c, start[:2]), (problem.prior_d, start[2:]))
         )
+        return (d, c) if half else (c, d)
+
+    def posteriors(self, half: int) -> tuple[Posterior, Posterior]:
+        """Those of the major arm and the minor arm, at the start."""
+        problem, start = self.problem, self.start
+        c, d = Posterior(*problem.prior_c, *start[:2]), Posterior(*problem.prior_d, *start[2:])
         return (d, c) if half else (c, d)
 
     def twins(self, half: int) -> tuple[int, int] | None:
@@ -110,25 +155,30 @@ class Plan:
 
 def surveyed(plan: Plan, workers: Workers, progress: Progress = unwatched) -> Plan:
     """The plan, with what must be known of its finale: range, symmetry and digest."""
-    problem = plan.problem
-    if not problem.finale:
+    if not plan.problem.finale:
         return plan
     np.empty(2**24, np.uint8)  # once malloc has freed this, it recycles the finale's temporaries
-    # The penalty must be the stored design's, so it depends on every final state.
-    scope = replace(plan, start=State()) if problem.min_per_arm else plan
+    stages = shares_of(progress, [scope.horizon**3 for scope in plan.surveys])
+    found = [_survey(x, workers, stage) for x, stage in zip(plan.surveys, stages, strict=True)]
+    return replace(found[0], penalty_range=found[-1].finale_range)
+
+
+def _survey(plan: Plan, workers: Workers, progress: Progress) -> Plan:
+    problem = plan.problem
+    assert problem.finale
 
     def survey(n: int) -> tuple[float, float, bool, bytes]:
         low, high, symmetric, digest = np.inf, -np.inf, True, hashlib.sha256()
         for first in range(0, n + 1, WIDTH):
             workers.check()
-            pair = scope.rewards(0, n, first), scope.rewards(1, n, first)
+            pair = plan.rewards(0, n, first), plan.rewards(1, n, first)
             symmetric &= np.array_equal(*pair)
             for values in pair:
                 low, high = min(low, values.min()), max(high, values.max())
                 digest.update(values.data)
         return low, high, symmetric, digest.digest()
 
-    blocks = workers.map(survey, range(scope.horizon // 2 + 1), lambda done: progress(done**2))
+    blocks = workers.map(survey, range(plan.horizon // 2 + 1), lambda done: progress(done**2))
     lows, highs, symmetries, digests = zip(*blocks, strict=True)
     low, span = float(min(lows)), float(max(highs)) - float(min(lows))
     if span > MAX_REWARD:

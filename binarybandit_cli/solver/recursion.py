@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
 from ..beta import expected_maximum
-from ..machine import available_memory
 from ..model import Action, Solution
 from ..policy import DEPTH, Actions, Strip, strips_of
 from ..vector import LANES, aligned_zeros
@@ -44,8 +43,7 @@ class Recursion:
         self.costs, self.workers, self.progress = costs, workers, progress
         self.plan = plan = costs.plan
         self.problem = plan.problem
-        room = available_memory() - costs.overhead(workers.threads)
-        self.pool = Pool(plan.horizon, plan.precision, room)
+        self.pool = Pool(plan.horizon, plan.precision, costs.pool_bytes(workers.threads))
         self.models = [model_of(plan, half) for half in range(plan.halves)]
         self.bands = self.new_bands(plan.horizon - 1)
         self.edge = np.zeros(plan.horizon + 1)
@@ -133,7 +131,7 @@ class Recursion:
         for end in range(top // 2, first - 1, -1) if finale else [first]:
             after_d, after_c = after_c, self._rewards(half, end, first) if finale else after_c
             rewards = float(plan.problem.after), plan.penalty, major.owed, minor.owed
-            terminal = Terminal(*rewards, after_c, after_d)
+            terminal = Terminal(*rewards, plan.strong, *plan.posteriors(half), after_c, after_d)
             while not seed(model, terminal, band, first, end, self._scratch.upper, cursor):
                 self._make_room(band, cursor, strip)
 

@@ -41,12 +41,14 @@ def unpack_changes(piece: Piece) -> tuple[Ints, Ints, NDArray[np.uint8]]:
 class Decoder:
     """Keeps strips unpacked, so that a batch of states costs a few array operations."""
 
-    def __init__(self, horizon: int, halves: int, read: Callable[[Strip], Piece]) -> None:
-        self.horizon, self.halves, self.read = horizon, halves, read
+    def __init__(self, horizon: int, halves: int, changes: int, patches: int) -> None:
+        """For a design that stores so many changes and patches."""
+        self.horizon, self.halves = horizon, halves
+        self.room = min(changes, CAPACITY), min(patches, CAPACITY // 6)
         self.shape = index_shape(horizon, halves)
-        self._clear(0, 0)
+        self.clear()
 
-    def actions(self, states: Ints) -> NDArray[np.uint8]:
+    def actions(self, states: Ints, read: Callable[[Strip], Piece]) -> NDArray[np.uint8]:
         """The action in each of these valid states."""
         sC, fC, sD, fD = states.T
         nC, nD = sC + fC, sD + fD
@@ -60,33 +62,34 @@ class Decoder:
         actions = np.empty(len(states), np.uint8)
         waiting = np.argsort(entries * (self.horizon + 1) - n)  # nearly in the keys' order
         while len(waiting):
-            self._unpack(np.flatnonzero(np.bincount(entries[waiting])))
+            self._unpack(np.flatnonzero(np.bincount(entries[waiting])), read)
             ready = self.slots[entries[waiting]] >= 0
             now, waiting = waiting[ready], waiting[~ready]
             actions[now] = self._search(entries[now], t[now], n[now], s[now], cell[now])
         return np.where(swapped, np.array([0, 2, 1, 3], np.uint8)[actions], actions)
 
-    def _clear(self, changes: int, patches: int) -> None:
+    def clear(self, changes: int = 0, patches: int = 0) -> None:
+        """Forget every strip, and make room for so many changes and patches."""
         self.slots = np.full(np.prod(self.shape), -1)
         self.starts = np.zeros_like(self.slots)
         self.keys = np.empty(changes + 2, np.int64)
         self.patches = np.empty((patches, 4), np.int32)
         self.keys[0], self.key_count, self.patch_count, self.slot_count = -1, 1, 0, 0
 
-    def _unpack(self, entries: Ints) -> None:
+    def _unpack(self, entries: Ints, read: Callable[[Strip], Piece]) -> None:
         """Unpack as many of these strips as there is room for, and at least one."""
         missing = entries[self.slots[entries] < 0]
         useful = len(entries) - len(missing)
         for entry in missing:
             step, half, across = map(int, np.unravel_index(entry, self.shape))
-            piece = self.read(Strip(half, self.horizon - 1 - step * DEPTH, across * WIDTH))
+            piece = read(Strip(half, self.horizon - 1 - step * DEPTH, across * WIDTH))
             changes, patches = len(piece.changes), len(piece.patches)
             if self.key_count + changes >= len(self.keys) or self.patch_count + patches > len(
                 self.patches
             ):
                 if useful:
                     return
-                self._clear(max(changes, CAPACITY), max(patches, CAPACITY // 6))
+                self.clear(max(changes, self.room[0]), max(patches, self.room[1]))
             self._append(entry, piece)
             useful += 1
 

@@ -56,7 +56,12 @@ class Design(DesignFile):
         self.halves: int = index.shape[1]
         self._entries = cache(index.__getitem__)
         self._check_shapes(index)
-        self._decoder = Decoder(self.problem.horizon, self.halves, self.read)
+        self._decoder = Decoder(
+            self.problem.horizon, self.halves, len(self._changes), len(self._patches)
+        )
+
+    def _forget(self) -> None:
+        self._decoder.clear()
 
     def _check_shapes(self, index: h5py.Dataset) -> None:
         problem, datasets = self.problem, (index, self._patches, self._changes)
@@ -69,7 +74,7 @@ class Design(DesignFile):
         require((self._patches.shape, self._changes.shape) == ends, _MISFIT)
 
     def _actions(self, states: Ints) -> NDArray[np.uint8]:
-        return self._decoder.actions(states)
+        return self._decoder.actions(states, self.read)
 
 
 class ThreeArmDesign(DesignFile):
@@ -94,6 +99,9 @@ class ThreeArmDesign(DesignFile):
         require(self._masks.ndim == 1 and self._masks.dtype == np.uint8, _MISFIT)
         sizes = -np.diff(self._starts[:2], prepend=2 * len(self._masks))
         require(all(x == layer_of(t, symmetric).starts[-1] for t, x in enumerate(sizes)), _MISFIT)
+
+    def _forget(self) -> None:
+        self._chunk.cache_clear()
 
     def _read(self, number: int) -> NDArray[np.uint8]:
         with self._reading():

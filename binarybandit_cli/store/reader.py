@@ -84,7 +84,7 @@ class DesignFile:
         )
         self._lock = threading.Lock()
         with ExitStack() as unless_sound, self._reading():
-            unless_sound.callback(self.close)
+            unless_sound.callback(self._close)
             self.format_version = int(root.attrs["format_version"])
             self._attach(root)
             first = self._actions(np.zeros((1, len(self.problem.counts)), np.int64))[0]
@@ -98,7 +98,9 @@ class DesignFile:
         self.close()
 
     def close(self) -> None:
-        self._close()
+        with self._lock:
+            self._close()
+            self._forget()
 
     @property
     def fingerprint(self) -> str:
@@ -138,6 +140,10 @@ class DesignFile:
         raise NotImplementedError
 
     def _attach(self, root: h5py.File) -> None:
+        raise NotImplementedError
+
+    def _forget(self) -> None:
+        """Free what was unpacked."""
         raise NotImplementedError
 
     def _actions(self, states: Ints) -> NDArray[np.uint8]:
