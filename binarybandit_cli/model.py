@@ -41,9 +41,10 @@ def listed(values: Any, depth: int = 0) -> list[Any]:
     """None, one value or several, as a list. A value is itself a sequence if `depth` is 1."""
     if values is None:
         return []
-    if isinstance(values, str) or not hasattr(values, "__len__"):
+    if isinstance(values, str) or not hasattr(values, "__len__") or not getattr(values, "ndim", 1):
         return [values]
-    return [values] if depth and len(values) and not hasattr(values[0], "__len__") else list(values)
+    parts = list(values)
+    return [values] if depth and parts and not hasattr(parts[0], "__len__") else parts
 
 
 def arm_names(mask: int, arms: int) -> str:

@@ -21,7 +21,7 @@ GATHERED = 2**19  # states to look up at once, so that a large design is read on
 NO_STATE = -1
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_TOTAL = re.compile(r"^ *(grand |sub-?)?(totals?|sum|overall)\b", re.IGNORECASE | re.MULTILINE)
+_TOTAL = re.compile(r"\b(sub)?totals?\b|^ *(sum|all|overall) *$", re.IGNORECASE | re.MULTILINE)
 _WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0*)?")
 _SCIENTIFIC = re.compile(r"[0-9](\.[0-9]{1,20})?[eE]\+?0*[0-9]")
 
@@ -53,6 +53,10 @@ def _is_data(text: str) -> bool:
     return any(numeric) and all(numeric[:2]) or len(numeric) - 1 == sum(numeric) > 2
 
 
+def _is_state(cells: list[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 2
+
+
 def _separator_of(text: str) -> str:
     """That of a line of counts. Tabs among blanks count as blanks."""
     separator = next((x for x in SEPARATORS if x in text.strip()), " ")
@@ -70,10 +74,7 @@ def _open_table(descriptor: int, names: Sequence[str]) -> Table:
     if titled and not table.header:
         raise table.no_header(f"{len(names)} counts or a header with {', '.join(names)}")
     for line in table.titles if table.header else ():
-        if (
-            sum(bool(_NUMBER.fullmatch(x)) for x in table.pick(split(line.text, table.separator)))
-            > 2
-        ):
+        if _is_state(table.pick(split(line.text, table.separator))):
             raise line_error(line.number, "a state stands above the header. Put the header first.")
     return table
 
@@ -131,7 +132,7 @@ def read_states(descriptor: int, problem: AnyProblem) -> Iterator[Ints]:
     table = _open_table(descriptor, problem.counts)
     parts: list[Ints] = []
     try:
-        for batch in table.batches():
+        for batch in table.batches(_is_state):
             for part in _parse(table, batch, problem):
                 parts.append(part)
             if len(batch.rows) < BATCH or len(parts) * BATCH >= GATHERED:

@@ -6,7 +6,7 @@ import io
 import os
 import re
 import select
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -127,8 +127,11 @@ class Table:
             fault, remedy = f"the header {NOT_UTF8}", ""
         return line_error(line.number, f"{fault} {remedy}".strip())
 
-    def batches(self) -> Iterator[Batch]:
-        """The rows below the header, or all if there is none. A short batch means a pause."""
+    def batches(self, is_row: Callable[[list[str]], bool]) -> Iterator[Batch]:
+        """The rows below the header, or all if there is none. A short batch means a pause.
+
+        `is_row` knows a row by its named cells, so that no quotation mark can hide one.
+        """
         batch, early = Batch([], []), [] if self.header else self.titles
         for number, text in early:
             batch.rows.append(next(_reader([text], self.separator)))
@@ -142,7 +145,7 @@ class Table:
                 if self._ended:
                     raise csv.Error("the input ends inside a cell")
                 last = self._count + reader.line_num - self._pauses
-                if last > line + 1 and self._swallows_rows(row):
+                if last > line + 1 and any(map(is_row, self._inner_rows(row))):
                     raise csv.Error("a quoted cell runs on into the next rows")
                 line = last
                 if row:
@@ -156,8 +159,9 @@ class Table:
             raise line_error(line + 1, f"{error}. Is a quotation mark left open?") from error
         yield batch
 
-    def _swallows_rows(self, row: list[str]) -> bool:
-        return any("\n" in x and x.count(self.separator) >= self.width - 1 for x in row)
+    def _inner_rows(self, row: list[str]) -> Iterator[list[str]]:
+        for line in self.separator.join(row).split("\n")[1:]:
+            yield self.pick(split(line, self.separator))
 
     def pick(self, cells: Sequence[str]) -> list[str]:
         """The named cells. Those past the row's end are empty."""

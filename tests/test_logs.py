@@ -74,7 +74,18 @@ def test_labels_and_codes_are_shown():
 
 @pytest.mark.parametrize(
     ("recorded", "asked"),
-    [("P-7", "P-007"), ("'-5", "-5"), ("42.0", "42"), ("a\u200bb", "ab"), ("４２", "42")],
+    [
+        ("P-7", "P-007"),
+        ("'-5", "-5"),
+        ("42.0", "42"),
+        ("a\u200bb", "ab"),
+        ("４２", "42"),
+        ("1e+05", "100000"),
+        ('"1,001"', "1001"),
+        ("A–01", "A-01"),
+        ('="0042"', "0042"),
+        ("\x1a02", "02"),
+    ],
 )
 @pytest.mark.parametrize("rest", [",C,1", ""])
 def test_ids_that_may_be_one_subjects(recorded, asked, rest):
@@ -98,18 +109,23 @@ def test_ids_that_are_not_alike():
         (f"{HEADER}1,C,\n1,D,\n", "with another arm"),
         (f"{HEADER}1,C,1\n1,,0\n", "with another outcome"),
         (f"{HEADER}NA,C,1\nNA,C,1\n", "id is missing"),
-        (f"{HEADER}1.23457E+11,C,1\n", "rounded by a spreadsheet"),
+        (f"{HEADER}1.23457E+11,C,1\n", "rewritten by a spreadsheet"),
         (f"{HEADER}1,C,guéri\n".encode("cp1252"), "not UTF-8"),
+        (f"{HEADER}1-Jan,C,1\n", "rewritten by a spreadsheet"),
+        (f"{HEADER}1,C,TRUE\n", "'TRUE' is not a known code"),
+        (f"{HEADER}1,C,#N/A\n", "'#N/A' is not a known code"),
+        ("subject,arm,outcome,note01,C,1\n", "run into the header"),
+        ('subject,arm,outcome,note\n1,C,1,"a\n2,D,0,b"\n', "runs on"),
         (f"{HEADER}St\ufffd,C,1\n", "not UTF-8"),
     ],
 )
 def test_logs_that_cannot_be_trusted(text, cause):
     with pytest.raises(bb.InputError, match=cause):
-        allocate(text, missing="*")
+        allocate(text, success=1, failure="*")
 
 
 def test_harmless_oddities():
-    text = "Vitamin D trial\nsubject,arm,outcome,site\n1,C,1,Orléans\n1,C,1\n2,NA,NA\n3,D,N/A\n"
+    text = 'Vitamin D trial\nsubject,arm,outcome,site\n1,C,1,Orléans\n1,C,1,"a\nb,x,y,e,f"\n2,NA,NA\n3,D,N/A\n'
     x = allocate(text.encode("cp1252"))
     assert [getattr(x, name) for name in FIELDS] == [1, 0, 0, 0, 1, 0]
 

@@ -20,7 +20,7 @@ from .draws import read_key
 from .exact import Exact, exact_test
 from .following import fingerprint_of, source_for
 from .form import LogFormat, Outcome
-from .log import read_log
+from .log import Log, read_log
 
 
 @dataclass(frozen=True)
@@ -114,9 +114,14 @@ def analyze(
         deviation_line=conduct.line,
         label_c=form.arm_labels[0],
         label_d=form.arm_labels[1],
-        coding=None if trial is None else f"{form.outcome_column}: {form.coding}",
+        coding=None if trial is None else _coding(form, trial),
         fingerprint=fingerprint_of(source),
     )
+
+
+def _coding(form: LogFormat, log: Log) -> str:
+    rows = "" if log.has_ids else ". With no ids, each row is a subject"
+    return f"{form.outcome_column}: {form.coding}{rows}"
 
 
 def _checked(state: Any) -> State:

@@ -40,12 +40,13 @@ def audit(source: Source, log: Log, form: LogFormat, key: bytes | None) -> Audit
         by_chance |= not np.isin(prob_c, [0, 1] + [0.5] * source.only_tosses_for_ties).all()
         for at in part.start + np.flatnonzero(_deviates(log, part, prob_c, key))[:1]:
             subject, labels = log.subjects[at], form.arm_labels[:: 1 - 2 * log.arms[at]]
+            causes = ["an outcome was not known before the next subject"] * (not blind)
+            causes += ["the rows are out of order", "this is another trial's design"]
+            causes += ["the key is another trial's", "the ids have been changed"] * bool(key)
             doubt = (
                 f"Line {subject.line}: {f'subject {subject.id}' if subject.id else 'the subject'} "
                 f"got {labels[0]}, but the design{', with this key,' * bool(key)} gives "
-                f"{labels[1]} if each outcome is known before the next subject. Were outcomes "
-                "late, are the rows out of order, or is this another trial's "
-                f"design{' or key' * bool(key)}?"
+                f"{labels[1]}. Perhaps {', or '.join(causes)}."
             )
             return Audit(int(at) + 1, subject.line, doubt)
     if len(log) > horizon:

@@ -14,6 +14,8 @@ from .ids import canonical
 
 ANY_OTHER = "*"
 BLANKS = "", "na", "n/a"
+YES, NO = ["1", "yes", "true"], ["0", "no", "false"]
+UNKNOWNS = ["#n/a", "nan", "<na>", "null", ".", "?"]  # in other programs
 
 
 class Outcome(IntEnum):
@@ -78,8 +80,8 @@ class LogFormat:
     @cached_property
     def codes(self) -> dict[Outcome, list[str]]:
         given = {
-            Outcome.SUCCESS: listed(self.success) or ["1", "yes", "true"],
-            Outcome.FAILURE: listed(self.failure) or ["0", "no", "false"],
+            Outcome.SUCCESS: listed(self.success) or YES,
+            Outcome.FAILURE: listed(self.failure) or NO,
             Outcome.MISSING: listed(self.missing),
         }
         return {kind: [*dict.fromkeys(_code(str(x)) for x in xs)] for kind, xs in given.items()}
@@ -114,13 +116,21 @@ class LogFormat:
 
     def outcome(self, cell: str) -> Outcome:
         code = _code(cell)
-        otherwise = Outcome.PENDING if code in BLANKS else self.outcomes.get(ANY_OTHER)
+        otherwise = Outcome.PENDING if code in BLANKS else self._other(code)
         if (outcome := self.outcomes.get(code, otherwise)) is None:
             raise InputError(
                 f"the outcome {cell[:40]!r} is not a known code: {self.coding}. "
-                "List every code with --success, --failure and --missing, which may repeat."
+                "Spell it out with --success, --failure or --missing, which may repeat."
             )
         return outcome
+
+    def _other(self, code: str) -> Outcome | None:
+        """What * makes of a code, unless that may well mean something else."""
+        other = self.outcomes.get(ANY_OTHER)
+        alike = next((words for words in (YES, NO) if code in words), [])
+        if any(self.outcomes.get(word, other) != other for word in alike):
+            return None
+        return None if code in UNKNOWNS and other != Outcome.MISSING else other
 
     def is_blank(self, cell: str) -> bool:
         return canonical(cell) in BLANKS

@@ -6,11 +6,19 @@ import unicodedata
 from ..errors import InputError
 from ..tables import NOT_UTF8, undecoded
 
-# The ' of our own CSV, invisible characters, leading zeros, and the .0 of a number made a float.
 _NOISE = re.compile(
-    r"^'+|[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]|(?<!\d)0+(?=\d)|(?<=\d)\.0+$"
+    r"""^['"=]+ | ['"]+$  # that keep a cell as text, as in our own CSV
+    | [\x00-\x1f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]  # invisible
+    | (?<=\d),(?=\d{3}\b) | (?<![\d,])0+(?=\d) | (?<=\d)\.0+$  # in numbers""",
+    re.VERBOSE,
 )
-_ROUNDED = re.compile(r"\d([.,]\d{1,9})?E\+[1-9]\d", re.IGNORECASE)
+_DASHES = dict.fromkeys(map(ord, "‐‑‒–—−"), "-")
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+0?\d")  # as R writes 100000
+_SPOILT = re.compile(
+    r"""\d([.,]\d+)?e\+[1-9]\d | \#(ref!|n/a|value!|name\?|\#+)
+    | \d\d?-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def canonical(text: str) -> str:
@@ -22,14 +30,19 @@ def spelling(text: str) -> str:
     """Ids with the same spelling are one subject's."""
     if undecoded(text):
         raise InputError(f"The id {text[:40]!a} {NOT_UTF8}")
-    if _ROUNDED.fullmatch(text):
-        raise InputError(f"The id {text} has been rounded by a spreadsheet. Save the ids as text.")
+    if _SPOILT.fullmatch(text):
+        raise InputError(
+            f"The id {text} has been rewritten by a spreadsheet. Save the ids as text."
+        )
     return unicodedata.normalize("NFC", text)
 
 
 def likeness(text: str) -> str:
     """Ids that are alike, but spelled differently, may or may not be one subject's."""
-    return _NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_DASHES)
+    text = _NOISE.sub("", text.casefold())
+    return f"{float(text):.10g}" if _SCIENTIFIC.fullmatch(text) else text
 
 
 def ambiguous(name: str, other: str, line: int) -> InputError:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from .ids import ambiguous, canonical, likeness, spelling
 MAX_SUBJECTS = 5_000_000
 
 _ID_COLUMN = re.compile(
-    r"(u?subj(ect)?|patient|participant|record|user)([ _.-]?(id|no|number))?|id"
+    r"u?subj(ect)?|patient|participant|record|user|case|id|mrn"
+    r"|(u?subj(ect)?|patient|pat|pt|p|participant|record|user|case|study|screening)"
+    r"[ _.-]?(id|no|number)"
 )
 
 
@@ -65,6 +68,10 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.subjects)
+
+    @property
+    def has_ids(self) -> bool:
+        return not self.subjects or bool(self.subjects[0].id)
 
     def arm_of(self, name: str) -> int | None:
         subject = self._listed.get(likeness(name))
@@ -113,6 +120,8 @@ def _open_table(descriptor: int, form: LogFormat, needs_ids: bool) -> Table:
                 f"The header has no column called subject. If the ids are in {other}, give "
                 f"--subject-column '{other}'. If there are none, give --subject-column ''."
             )
+    if any(form.is_arm(x) and form.is_outcome(y) for x, y in pairwise(table.header)):
+        raise InputError("A subject's row has run into the header. Put it on a line of its own.")
     for line in titles:
         arm, outcome, *_ = table.pick(split(line.text, table.separator))
         if form.is_arm(arm) or form.is_outcome(outcome) or _is_foreign(line.text, table, form):
@@ -137,7 +146,7 @@ def _is_foreign(text: str, table: Table, form: LogFormat) -> bool:
 
 def _rows(table: Table, form: LogFormat) -> Iterator[Subject]:
     arm_in, outcome_in, is_blank = cache(form.arm), cache(form.outcome), cache(form.is_blank)
-    for batch in table.batches():
+    for batch in table.batches(lambda cells: form.is_arm(cells[0])):
         for row, line in zip(*batch, strict=True):
             try:
                 if not (cells := table.cells(row, ragged=True)):
