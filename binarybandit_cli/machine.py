@@ -103,10 +103,11 @@ def memory_for_job() -> int:
 def fits(size: float, reserved: float = 0) -> bool | None:
     """Whether a job with this forecast fits in memory, or None if it is too close to tell.
 
-    Besides its memory, the job reserves so much address space.
+    Besides its memory, the job reserves so much address space. Under a cap there is no benefit
+    of the doubt, since a worker that passes its limit is killed and the job tried again.
     """
-    room = _room(reserved)
-    return True if size <= room else None if size <= DOUBT * room else False
+    room, doubt = _room(reserved), 1 if _cap.get() else DOUBT
+    return True if size <= room else None if size <= doubt * room else False
 
 
 def _room(reserved: float) -> int:

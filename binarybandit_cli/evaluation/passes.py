@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Floats, Ints
 from ..designs.sources import Source
-from ..machine import PROCESS, THREAD_SPACE, available_memory, fits, require_memory
+from ..machine import PROCESS, THREAD_SPACE, address_space, available_memory, fits, require_memory
 from ..model import Prior, State
 from ..vector import LANES, aligned_zeros, columns_for
 from ..workers import Progress, Workers, thread_count
@@ -147,7 +147,8 @@ class ForwardPass:
             bounds = rows * columns
             if len(spare) < (size := LANES * int(bounds.sum())):
                 del spare
-                spare = aligned_zeros(int(size * min((horizon / (stage.t + stage.depth)) ** 3, 4)))
+                growth = min((horizon / (stage.t + stage.depth)) ** 3, 4)
+                spare = aligned_zeros(int(size * (growth if address_space() > 128 * size else 1)))
             target = Layer(layer.t + stage.depth, spare, np.zeros((len(bounds), 5), np.int64))
             task = partial(self._push, stage, (layer, target), self._given(layer))
             self.workers.run(task, list(self._tasks(firsts, rows, columns, stage.depth)))

@@ -36,6 +36,7 @@ START_UP, PER_ROW, PER_CELL = 0.35, 26e-9, 0.18e-9
 PER_REWARD = 15e-9
 PER_STATE, PER_STORED = 2.4e-9, 1.3e-9  # with three arms
 
+SCRATCH = 13 * (WIDTH + DEPTH) * DEPTH  # bytes in each thread, for each subject
 PER_CHANGE = 6  # bytes, for each change of action in the last layer, until its strip is written
 FIRST_CHECKPOINT = 60.0  # seconds
 MARGIN = 2.0  # by which a variant may beat the model of time and disk
@@ -136,16 +137,16 @@ class Costs:
     def overhead(self, threads: int) -> int:
         """The memory needed besides the process and the pool: row tables and threads' scratch."""
         horizon, busy = self.plan.horizon, min(threads, self.strips)
-        whole_rows = self.plan.problem.min_per_arm or self.sample.width
-        scratch = (WIDTH + DEPTH) * DEPTH * (16 if whole_rows else 8) * horizon
+        scratch = SCRATCH * horizon
         actions = 2 * WIDTH * DEPTH * horizon
         changes = PER_CHANGE * self.sample.changes * WIDTH * DEPTH * horizon**2
         return int(24 * self.rows[-1] + busy * (scratch + actions + changes))
 
     def reserved(self, threads: int) -> int:
-        """The address space needed beyond the memory: scratch is only partly touched."""
-        scratch = (WIDTH + DEPTH) * DEPTH * 12 * self.plan.horizon
-        return LATE_SPACE + min(threads, self.strips + DEPTH) * (THREAD_SPACE // 4 + scratch)
+        """The address space needed beyond the memory: stacks, and scratch that is hardly used."""
+        idle = min(max(threads - self.strips, 0), DEPTH)
+        scratch = SCRATCH * self.plan.horizon
+        return LATE_SPACE + min(threads, self.strips + DEPTH) * THREAD_SPACE // 4 + idle * scratch
 
     def pool_bytes(self, threads: int) -> int:
         """The most that the pool may reserve. It leaves half of any spare address space."""
