@@ -160,8 +160,11 @@ class Table:
         yield batch
 
     def _inner_rows(self, row: list[str]) -> Iterator[list[str]]:
-        for line in self.separator.join(row).split("\n")[1:]:
-            yield self.pick(split(line, self.separator))
+        """Each line of a cell of several lines, as it would read with no quotation marks."""
+        for at in (at for at, cell in enumerate(row) if "\n" in cell):
+            lines = self.separator.join(row[: at + 1]).split("\n")
+            first = int(at > min(self.columns))  # if so, the first line is this row itself
+            yield from (self.pick(split(x, self.separator)) for x in lines[first:])
 
     def pick(self, cells: Sequence[str]) -> list[str]:
         """The named cells. Those past the row's end are empty."""

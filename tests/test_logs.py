@@ -125,7 +125,8 @@ def test_logs_that_cannot_be_trusted(text, cause):
 
 
 def test_harmless_oddities():
-    text = 'Vitamin D trial\nsubject,arm,outcome,site\n1,C,1,Orléans\n1,C,1,"a\nb,x,y,e,f"\n2,NA,NA\n3,D,N/A\n'
+    text = "Vitamin D trial\nsubject,arm,outcome,site\n1,C,1,Orléans\n"
+    text += '1,C,1,"a\nb,x,y,e,f"\n2,NA,NA\n3,D,N/A\n'
     x = allocate(text.encode("cp1252"))
     assert [getattr(x, name) for name in FIELDS] == [1, 0, 0, 0, 1, 0]
 

@@ -104,8 +104,8 @@ class LogFormat:
         return not undecoded(cell) and _code(cell) in self.arms
 
     def is_outcome(self, cell: str) -> bool:
-        """Whether a cell has one of the codes that were spelled out."""
-        return bool(cell) and not undecoded(cell) and _code(cell) in self.outcomes
+        """Whether a cell has a usual code, or one that was spelled out."""
+        return bool(cell) and not undecoded(cell) and _code(cell) in {*self.outcomes, *YES, *NO}
 
     def arm(self, cell: str) -> int | None:
         """0 for C, 1 for D, and None for a subject who is waiting."""
