@@ -1,7 +1,7 @@
 """A study: every combination of designs, horizons, priors and drifts, into one folder.
 
-Each task writes one file, named after what determines it. So a task is safe to run twice, a rerun
-does only what is missing, and it makes no difference where a task runs.
+Each task gives one file, named after what determines it and checked before it is trusted. So a task
+is safe to run twice, a rerun does only what is missing, and a task may run anywhere.
 """
 
 import hashlib
@@ -10,8 +10,9 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ from .model import Prior, Problem, listed
 from .solving import solve
 from .store.design import of_two_arms, open_design
 from .store.header import fingerprint
+from .usercode import is_self_contained
 from .workers import Progress, Workers, shares_of, thread_count, unwatched
 
 MAX_CASES = 10_000
@@ -35,9 +37,28 @@ MAX_CASES = 10_000
 class Solve:
     problem: Problem
     path: Path
+    force: bool  # discard a checkpoint that cannot be used
 
-    def run(self, threads: int) -> None:
-        solve(**vars(self.problem), out=self.path, threads=threads)
+    def is_done(self) -> bool:
+        with suppress(BanditError), open_design(self.path) as design:
+            if design.fingerprint == fingerprint(self.problem, 64):
+                design.verify()
+                return True
+        return False
+
+    def is_present(self) -> bool:
+        """Listing its folder makes NFS forget that the file was missing."""
+        return self.path.name in os.listdir(self.path.parent) and self.path.exists()
+
+    def run(self, threads: int) -> bytes:
+        if self.is_present():
+            if self.is_done():
+                return b""
+            with self.path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            self.path.rename(self.path.with_name(f"displaced-{digest[:16]}.h5"))
+        solve(**vars(self.problem), out=self.path, force=self.force, threads=threads)
+        return b""
 
 
 @dataclass(frozen=True)
@@ -55,51 +76,75 @@ class Evaluate:
         where = f"priors {aC:g} {bC:g} and {aD:g} {bD:g}, drift {self.cases.drift:g}"
         return f"{self.label} at T = {self.problem.horizon}, {where}"
 
-    def run(self, threads: int) -> None:
-        if self.path.exists():
-            return
+    def is_done(self) -> bool:
+        if self.code is not None and not is_self_contained(self.code):
+            return False  # whatever else it reads may have changed
+        with suppress(OSError):
+            lines = self.path.read_bytes()
+            return lines.endswith(self._seal(lines[: -len(self._seal(b""))]))
+        return False
+
+    def run(self, threads: int) -> bytes:
+        """Its rows, as lines of JSON."""
         problem = self.problem
-        with (
-            new_file(self.path, force=True) as file,
-            Workers(threads) as workers,
-            ExitStack() as stack,
-        ):
+        if self.needs and not self.needs.is_present():
+            self.needs.run(threads)
+        with Workers(threads) as workers, ExitStack() as stack:
             (spec,) = specs_of(self.design, stack)
             if spec.rule and spec.rule.source != self.code:
                 raise BanditError("Its file has changed since the study began. Run it again.")
             (source,) = sources_of([spec], problem.horizon, *problem.priors)
             if self.needs:
                 design = stack.enter_context(open_design(self.needs.path))
+                if design.fingerprint != fingerprint(problem, 64):
+                    raise BanditError("Its design has changed since the study began. Run it again.")
                 source = replace(source, stored=of_two_arms(design))
             self.cases.require_room(source)
             results = self.cases.evaluate(source, workers, unwatched)
-            file.writelines(json.dumps(vars(result)).encode() + b"\n" for result in results)
+            return b"".join(json.dumps(vars(result)).encode() + b"\n" for result in results)
+
+    def save(self, lines: bytes) -> bytes:
+        with new_file(self.path, force=True) as file:
+            file.writelines([lines, self._seal(lines)])
+        return lines
+
+    def _seal(self, lines: bytes) -> bytes:
+        """A last line, which shows that the file is whole and is this case's."""
+        digest = hashlib.sha256(self.path.name.encode() + lines).hexdigest()
+        return json.dumps({"sha256": digest}).encode() + b"\n"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        (aC, bC), (aD, bD) = self.problem.priors
+        priors = {"prior_c_a": aC, "prior_c_b": bC, "prior_d_a": aD, "prior_d_b": bD}
+        return {"design": self.label, "horizon": self.problem.horizon} | priors
+
+    def row(self, results: dict[str, Any]) -> dict[str, Any]:
+        file = self.needs and f"designs/{self.needs.path.name}"
+        return self.settings | results | self.settings | {"file": file}
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        (aC, bC), (aD, bD) = self.problem.priors
-        case = {"design": self.label, "horizon": self.problem.horizon}
-        priors = {"prior_c_a": aC, "prior_c_b": bC, "prior_d_a": aD, "prior_d_b": bD}
-        file = self.needs and f"designs/{self.needs.path.name}"
-        with self.path.open() as lines:
-            for line in lines:
-                yield case | priors | json.loads(line) | {"design": self.label, "file": file}
+        return (self.row(json.loads(line)) for line in self.path.read_bytes().splitlines()[:-1])
 
 
 Task = Solve | Evaluate
-Runner = Callable[[Sequence[Task]], Iterator[tuple[Task, str | None]]]
+Outcome = bytes | str  # what a task returned, or why it failed
+Runner = Callable[[Sequence[Task]], Iterator[tuple[Task, Outcome]]]
 
 
-def attempt(task: Task, threads: int) -> str | None:
-    """Run a task, waiting for any other run of it. Returns why it failed, if it did."""
+def _patiently(job: Callable[[], bytes]) -> Outcome:
+    """Wait for any other run that is writing the same file."""
     while True:
         try:
-            task.run(threads)
+            return job()
         except BusyError:
             time.sleep(0.5)
         except (BanditError, OSError, MemoryError) as error:
             return str(error) or "There is not enough memory."
-        else:
-            return None
+
+
+def attempt(task: Task, threads: int) -> Outcome:
+    return _patiently(partial(task.run, threads))
 
 
 class Study(NamedTuple):
@@ -112,11 +157,12 @@ class Study(NamedTuple):
         return (row for task in self.finished for row in task.rows())
 
 
-def _task(source: Source, cases: Cases, folder: Path) -> Evaluate:
+def _task(source: Source, cases: Cases, folder: Path, force: bool) -> Evaluate:
     problem, (label, _, rule) = source.problem, source.spec
     identity, design, needs = fingerprint(problem, 64), label, None
     if source.name == "optimal":
-        needs = Solve(problem, folder / "designs" / f"T{problem.horizon}-{identity[:16]}.h5")
+        name = f"T{problem.horizon}-{identity[:16]}.h5"
+        needs = Solve(problem, folder / "designs" / name, force)
     if rule:
         file, _, name = label.rpartition(":")
         design = f"{os.path.abspath(file)}:{name}"
@@ -134,15 +180,29 @@ def _spec(design: Any) -> Spec:
     return spec
 
 
-def _plan(
-    designs: list[Any], problems: list[Any], asked: list[Cases], folder: Path
+def planned(
+    design: Any,
+    horizon: Any,
+    *,
+    out: PathLike,
+    prior_c: Any,
+    prior_d: Any,
+    drift: Any,
+    force: bool,
+    **asked: Any,
 ) -> list[Evaluate]:
-    """Check every case. A problem is a horizon and two priors."""
-    tasks = {}
-    for spec, problem, cases in product(map(_spec, designs), problems, asked):
+    """The cases of a study, each one checked."""
+    designs, horizons, drifts = listed(design), listed(horizon), listed(drift) or [0.0]
+    priors = [listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d)]
+    if not (size := math.prod(map(len, [designs, horizons, *priors, drifts]))):
+        raise InputError("A study needs at least one design and one T.")
+    if size > MAX_CASES:
+        raise InputError(f"The study has {size:,} cases, and the limit is {MAX_CASES:,}. Split it.")
+    tasks, by_drift = {}, [cases_of(drift=x, **asked) for x in drifts]
+    for spec, problem, cases in product(map(_spec, designs), product(horizons, *priors), by_drift):
         (source,) = sources_of([spec], *problem)
         cases.require_horizon(source.problem.horizon)
-        task = _task(source, cases, folder)
+        task = _task(source, cases, Path(out).absolute(), force)
         tasks[task.path] = task
     return list(tasks.values())
 
@@ -155,6 +215,7 @@ def sweep(
     prior_c: Pair | Sequence[Pair] = (),
     prior_d: Pair | Sequence[Pair] = (),
     drift: float | Sequence[float] = (),
+    force: bool = False,
     scheduler: str | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
@@ -164,16 +225,29 @@ def sweep(
 
     It takes `theta`, `null`, `grid`, `tests` and `alpha` as `evaluate` does. With the address of a
     Dask `scheduler`, its workers do the work. A case that fails does not stop the others.
+    `force` discards checkpoints that another version of `bb` left.
     """
-    folder, count = Path(out).absolute(), thread_count(threads)
-    designs, horizons, drifts = listed(design), listed(horizon), listed(drift) or [0.0]
-    priors = [listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d)]
-    if not (size := math.prod(map(len, [designs, horizons, *priors, drifts]))):
-        raise InputError("A study needs at least one design and one T.")
-    if size > MAX_CASES:
-        raise InputError(f"The study has {size:,} cases, and the limit is {MAX_CASES:,}. Split it.")
-    problems = list(product(horizons, *priors))
-    cases = _plan(designs, problems, [cases_of(drift=x, **asked) for x in drifts], folder)
+    cases = planned(
+        design,
+        horizon,
+        out=out,
+        prior_c=prior_c,
+        prior_d=prior_d,
+        drift=drift,
+        force=force,
+        **asked,
+    )
+    return carry_out(cases, out, scheduler, threads, progress)
+
+
+def carry_out(
+    cases: list[Evaluate],
+    out: PathLike,
+    scheduler: str | None,
+    threads: int | None,
+    progress: Progress,
+) -> Study:
+    count = thread_count(threads)
     with ExitStack() as stack:
         run: Runner = lambda tasks: ((task, attempt(task, count)) for task in tasks)  # noqa: E731
         if scheduler is not None:
@@ -182,7 +256,7 @@ def sweep(
             run = stack.enter_context(on_cluster(scheduler, attempt))
         try:
             for name in "designs", "cases":
-                (folder / name).mkdir(parents=True, exist_ok=True)
+                Path(out, name).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
         return _run_missing(cases, run, progress)
@@ -194,16 +268,18 @@ def _work(task: Task) -> float:
 
 def _failures(tasks: Sequence[Task], run: Runner, progress: Progress) -> dict[Path, str]:
     failed, done, total = {}, 0.0, sum(map(_work, tasks))
-    for task, fault in run(tasks):
-        if fault or not task.path.exists():
-            failed[task.path] = fault or "Its file is missing. Is the folder shared?"
+    for task, outcome in run(tasks):
+        if isinstance(task, Evaluate) and isinstance(outcome, bytes):
+            outcome = _patiently(partial(task.save, outcome))
+        if isinstance(outcome, str):
+            failed[task.path] = outcome
         progress((done := done + _work(task)) / total)
     return failed
 
 
 def _run_missing(cases: list[Evaluate], run: Runner, progress: Progress) -> Study:
-    solves = [x for x in dict.fromkeys(case.needs for case in cases) if x and not x.path.exists()]
-    missing = [case for case in cases if not case.path.exists()]
+    solves = [x for x in dict.fromkeys(case.needs for case in cases) if x and not x.is_done()]
+    missing = [case for case in cases if not case.is_done()]
     solving, evaluating = shares_of(progress, [sum(map(_work, x)) for x in (solves, missing)])
     unsolved = _failures(solves, run, solving)
     failed = {x.path: unsolved[x.needs.path] for x in cases if x.needs and x.needs.path in unsolved}

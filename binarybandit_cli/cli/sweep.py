@@ -7,25 +7,9 @@ from typing import Any
 
 import click
 
-from ..errors import BanditError, InputError
+from ..errors import BanditError
 from . import options
 from .usage import Command
-
-
-def is_a_studys(table: Path) -> bool:
-    with table.open("rb") as file:
-        return file.read(24) == b"design,horizon,prior_c_a"
-
-
-def write_table(rows: Any, path: Path) -> None:
-    from io import TextIOWrapper
-
-    from ..files import new_file
-    from .output import write_records
-
-    with new_file(path, force=True) as file:
-        write_records(rows, "csv", text := TextIOWrapper(file, "utf-8", newline=""))
-        text.detach()
 
 
 @click.command(cls=Command)
@@ -55,9 +39,17 @@ def write_table(rows: Any, path: Path) -> None:
     help="Both rates rise by X over the trial. Repeats.",
 )
 @options.cases
+@click.option("--force/--no-force", help="Drop the rows of results.csv that are not in this study.")
 @options.computing
 @options.style
-def sweep(progress: bool | None, style: str, **settings: Any) -> None:
+def sweep(
+    progress: bool | None,
+    style: str,
+    scheduler: str | None,
+    threads: int | None,
+    force: bool,
+    **settings: Any,
+) -> None:
     """Evaluate every combination in a study.
 
     STUDY is a TOML file whose [sweep] table holds any of the flags below. A rerun does only what is
@@ -70,22 +62,24 @@ def sweep(progress: bool | None, style: str, **settings: Any) -> None:
     from .. import sweeping
     from .output import emit, printable
     from .progress import working
+    from .study_table import Table
 
-    if settings["scheduler"]:
+    if scheduler:
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a lost connection must not end us silently
         logging.disable()  # nor with Dask's tracebacks
-    table = Path(settings["out"], "results.csv")
-    if table.exists() and not is_a_studys(table):
-        raise InputError(f"{table} exists, and is not from a study. Choose another folder.")
     with working("Sweeping", progress) as report:
-        study = sweeping.sweep(**settings, progress=report)
-    if study.finished:
-        write_table(study.rows(), table)
+        cases = sweeping.planned(**settings, force=force)
+        table = Table(Path(settings["out"], "results.csv"), cases, force)
+        table.check()
+        study = sweeping.carry_out(cases, settings["out"], scheduler, threads, report)
+    kept = table.write(study) if study.finished else 0
     counts = {
         "finished": len(study.finished),
         "failed": len(study.failures),
         "tasks_run": study.ran,
     }
-    emit([{"results": str(table) if study.finished else None, **counts}], style)
+    emit([{"results": str(table.path) if study.finished else None, **counts}], style)
     if study.failures:
-        raise BanditError("\n".join(["Part of the study failed.", *map(printable, study.failures)]))
+        note = f" Those cases keep their earlier rows in {table.path}." if kept else ""
+        lines = [f"Part of the study failed.{note}", *map(printable, study.failures)]
+        raise BanditError("\n".join(lines))
