@@ -225,7 +225,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results():
 
 
 def test_a_task_respects_its_workers_memory_and_a_lost_scheduler_is_explained(monkeypatch):
-    Path("s.toml").write_text('[sweep]\nT = [10, 1000]\ndesign = "equal"\n')
+    Path("s.toml").write_text('[sweep]\nT = [10, 3000]\ndesign = "equal"\n')
     Path("slow.py").write_text(
         "import time\ndef f(*_):\n    open('began', 'w')\n    time.sleep(99)"
     )
