@@ -13,11 +13,12 @@ from collections import deque
 import numba
 
 from binarybandit_cli.model import Problem
-from binarybandit_cli.solver.band import mean_of_d, window_of
+from binarybandit_cli.runtime.progress import unwatched
+from binarybandit_cli.runtime.workers import Workers
+from binarybandit_cli.solver.band.cells import mean_of_d, window_of
+from binarybandit_cli.solver.band.plan import Plan
+from binarybandit_cli.solver.band.recursion import Recursion
 from binarybandit_cli.solver.estimate import Costs
-from binarybandit_cli.solver.plan import Plan
-from binarybandit_cli.solver.recursion import Recursion
-from binarybandit_cli.workers import Workers, unwatched
 
 
 @numba.njit

@@ -9,8 +9,8 @@ import binarybandit_cli as bb
 from binarybandit_cli.designs import thompson
 from binarybandit_cli.designs.catalogue import CATALOGUE
 from binarybandit_cli.designs.rules import Arm
-from binarybandit_cli.jit import kernel
 from binarybandit_cli.model import Prior
+from binarybandit_cli.runtime.jit import kernel
 
 SETTINGS = {
     "epsilon-greedy": [{"epsilon": 0.3}],

@@ -8,7 +8,7 @@ from helpers import error, run
 from twins import layer_states
 
 import binarybandit_cli as bb
-from binarybandit_cli import exporting
+from binarybandit_cli.store import export as exporting
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from binarybandit_cli.machine import available_cpus, available_memory
+from binarybandit_cli.runtime.machine import available_cpus, available_memory
 
 VERSION_2 = {
     "proc/self/cgroup": "0::/job/step",

@@ -7,7 +7,7 @@ from test_designs import CASES
 from twins import allowed_arms
 
 import binarybandit_cli as bb
-from binarybandit_cli.jit import kernel
+from binarybandit_cli.runtime.jit import kernel
 from binarybandit_cli.simulation import sampling
 from binarybandit_cli.simulation.runs import Game
 

@@ -12,11 +12,11 @@ from helpers import ROOT, error, record
 from twins import layer_states
 
 import binarybandit_cli as bb
-from binarybandit_cli.files import new_file
-from binarybandit_cli.policy import MINOR, Actions, strips_of, tops_of
-from binarybandit_cli.store import decode
-from binarybandit_cli.store.encode import encode
+from binarybandit_cli.runtime.files import new_file
 from binarybandit_cli.store.header import Header
+from binarybandit_cli.store.strips import decode
+from binarybandit_cli.store.strips.encode import encode
+from binarybandit_cli.store.strips.shape import MINOR, Actions, strips_of, tops_of
 from binarybandit_cli.store.writer import StripWriter
 
 

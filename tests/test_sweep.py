@@ -14,7 +14,7 @@ import pytest
 from helpers import ROOT, command, error, leftovers, process, record
 
 import binarybandit_cli as bb
-from binarybandit_cli import cluster as clustering
+from binarybandit_cli.study import cluster as clustering
 
 STUDY = (
     '[sweep]\nT = [10, 14]\ndesign = ["optimal", "optimal:clip=0.1", "ucb"]\ntheta = [0.3, 0.5]\n'

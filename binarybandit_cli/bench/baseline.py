@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..jit import kernel
+from ..runtime.jit import kernel
 
 
 @kernel

@@ -14,7 +14,8 @@ import numpy as np
 
 from ..errors import BanditError
 from ..model import Problem
-from ..workers import Progress, thread_count
+from ..runtime.progress import Progress
+from ..runtime.workers import thread_count
 
 BASELINE_LIMIT = 600  # beyond it, Algorithm 1 takes minutes and many gigabytes
 INDEX_LIMIT = 300  # and so do the Gittins and Whittle designs

@@ -6,8 +6,9 @@ from difflib import get_close_matches
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from ..checks import real, whole
 from ..errors import InputError
-from ..model import MAX_HORIZON, MAX_REWARD, MAX_ROUNDS, real, whole
+from ..model import MAX_HORIZON, MAX_REWARD, MAX_ROUNDS
 from . import rules
 from .indices import MAX_DISCOUNT, lookahead
 

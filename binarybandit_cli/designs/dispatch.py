@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..arrays import Floats
-from ..jit import step
+from ..runtime.jit import step
 from .catalogue import CATALOGUE, Named
 from .rules import Trial
 

@@ -5,8 +5,8 @@ from math import ceil, exp, expm1, log, log1p, sqrt
 import numpy as np
 
 from ..arrays import Floats
-from ..jit import step
-from ..vector import (
+from ..runtime.jit import step
+from ..runtime.simd import (
     LANES,
     Vector,
     aligned_zeros,

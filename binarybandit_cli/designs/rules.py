@@ -4,8 +4,8 @@ from math import log, sqrt
 from typing import NamedTuple
 
 from ..arrays import Floats
-from ..jit import step
-from ..vector import Vector, maximum, minimum
+from ..runtime.jit import step
+from ..runtime.simd import Vector, maximum, minimum
 from .indices import calibrate, kl_bound, lookahead
 
 TIE = 1e-12

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from ..checks import listed
 from ..errors import InputError, prefixed
-from ..model import Problem, checked_prior, listed
-from ..store.design import Design, of_two_arms
+from ..model import Problem, checked_prior
+from ..store.layouts import Design, of_two_arms
 from .specs import Spec, horizons_for, optimal_design, priors_for
 
 if TYPE_CHECKING:

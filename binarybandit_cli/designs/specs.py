@@ -9,12 +9,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..arrays import Floats, Ints
+from ..checks import listed
 from ..errors import InputError
-from ..files import PathLike
-from ..model import Prior, listed
-from ..store.design import open_design
+from ..model import Prior
+from ..runtime.files import PathLike
+from ..runtime.usercode import (
+    UserFunction,
+    call_on_states,
+    given_function,
+    load_function,
+    require_all,
+)
+from ..store.layouts import open_design
 from ..store.reader import DesignFile
-from ..usercode import UserFunction, call_on_states, given_function, load_function, require_all
 
 DesignLike = str | PathLike | DesignFile | Callable[..., Any]
 
@@ -102,7 +109,7 @@ def priors_for(specs: Sequence[Spec], given: Sequence[Prior | None]) -> tuple[Pr
 
 def optimal_design(horizon: int, **settings: Any) -> DesignFile:
     """Solve into a file that has no name, and so lasts only while it is open."""
-    from ..solving import solve
+    from ..solver.api import solve
 
     with tempfile.TemporaryDirectory() as folder:
         solve(horizon, **settings, out=(path := Path(folder, "optimal.h5")))

@@ -12,8 +12,8 @@ from scipy.special import betaln
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..jit import kernel, step
 from ..model import Prior
+from ..runtime.jit import kernel, step
 from .rules import Arm
 
 MAX_PRIOR = 1e6  # the sums have about sqrt(a + b) terms

@@ -16,10 +16,11 @@ import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
 from ..arrays import Floats, Ints
-from ..workers import Progress, Workers
-from .hypothesis import TESTS, Thresholds, rejected
-from .law import Law
-from .layer import block_of, live_blocks
+from ..forward.law import Law
+from ..forward.layer import block_of, live_blocks
+from ..inference.tests import TESTS, Thresholds, rejected
+from ..runtime.progress import Progress
+from ..runtime.workers import Workers
 
 
 @dataclass(frozen=True)

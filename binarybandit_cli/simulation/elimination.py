@@ -2,9 +2,9 @@
 
 from math import ceil, log
 
+from ..designs.batch import Batch, notes_in
 from ..designs.rules import TIE, Trial
-from ..jit import step
-from .batch import Batch, notes_in
+from ..runtime.jit import step
 
 PHASE, START, END, TURN = range(4)  # a run's phase, its rounds, and the arm whose turn it was
 

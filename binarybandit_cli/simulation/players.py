@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..designs.bounds import best_exploration
 from ..designs.catalogue import Cost, Named, parse_design
 from ..designs.dispatch import scoring_of
 from ..designs.specs import Spec, optimal_design
 from ..designs.thompson import log_tables, require_modest
 from ..errors import InputError
 from ..model import MAX_HORIZON, Prior
-from ..store.design import Design
+from ..store.layouts import Design
 from ..store.reader import DesignFile
-from .bounds import best_exploration
 from .scores import (
     COMPUTED,
     GIVEN,

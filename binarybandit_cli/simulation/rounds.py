@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from ..designs.batch import Batch
 from ..designs.dispatch import Scoring, code_of
 from ..designs.rules import TIE, Trial, tempered
-from ..jit import kernel, step
-from ..vector import LANES, load, maximum, one_if_below, splat, store
-from .batch import Batch
+from ..runtime.jit import kernel, step
+from ..runtime.simd import LANES, load, maximum, one_if_below, splat, store
 from .elimination import eliminate, note_outcome
 from .sampling import Noise, sample
 from .scores import (

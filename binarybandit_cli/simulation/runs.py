@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..vector import LANES, aligned_zeros
-from ..workers import Progress, Workers, unwatched
-from .batch import Batch, new_batch
+from ..designs.batch import Batch, new_batch
+from ..runtime.progress import Progress, unwatched
+from ..runtime.simd import LANES, aligned_zeros
+from ..runtime.workers import Workers
 from .players import Player
 from .rounds import Tally, World, play
 from .sampling import Noise, buffer_for, make_normal

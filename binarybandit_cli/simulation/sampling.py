@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import kernel, step
-from .batch import Batch, arm_at, notes_in
+from ..designs.batch import Batch, arm_at, notes_in
+from ..runtime.jit import kernel, step
 
 
 class Noise(NamedTuple):

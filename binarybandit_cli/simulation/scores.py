@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..designs.batch import Batch, arm_at, notes_in
 from ..designs.dispatch import Loop, Scoring, for_each_rule
 from ..designs.rules import TIE, Others, Trial, mean
 from ..designs.thompson import thompson_row
-from ..jit import step
-from .batch import Batch, arm_at, notes_in
+from ..runtime.jit import step
 
 SCORED, REMEMBERED, RISING, SAMPLED, SAMPLED_IN_LOGS, COMPUTED, PHASED, GIVEN = range(8)
 

@@ -1,11 +1,12 @@
 """The recursion that suits a problem, once it is known to fit in memory."""
 
-from ..machine import LATE_SPACE, require_memory
 from ..model import ThreeArmProblem
-from ..workers import Progress, Workers
+from ..runtime.machine import LATE_SPACE, require_memory
+from ..runtime.progress import Progress
+from ..runtime.workers import Workers
+from .band.plan import Plan
+from .band.recursion import Recursion
 from .estimate import Estimate, prepared, three_arm_estimate
-from .plan import Plan
-from .recursion import Recursion
 from .three_arms import ThreeArmRecursion
 
 AnyRecursion = Recursion | ThreeArmRecursion

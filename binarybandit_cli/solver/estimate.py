@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..blocks import layer_of
-from ..machine import (
+from ..model import ThreeArmProblem
+from ..runtime.machine import (
     LATE_SPACE,
     PROCESS,
     THREAD_SPACE,
@@ -22,11 +22,12 @@ from ..machine import (
     fits,
     require_memory,
 )
-from ..model import ThreeArmProblem
-from ..policy import DEPTH, WIDTH
-from ..workers import Progress, Workers, between
-from .plan import Plan, surveyed
-from .sample import sample_of
+from ..runtime.progress import Progress, between
+from ..runtime.workers import Workers
+from ..store.blocks.shape import layer_of
+from ..store.strips.shape import DEPTH, WIDTH
+from .band.plan import Plan, surveyed
+from .band.sample import sample_of
 
 DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES = 24

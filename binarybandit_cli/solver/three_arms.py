@@ -15,13 +15,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..beta import expected_maximum
-from ..blocks import axes_of, layer_of
-from ..jit import kernel, step
+from ..evidence.beta import expected_maximum
 from ..model import Solution, ThreeArmProblem
-from ..vector import LANES, Vector, aligned_zeros, load_from, maximum, mix, one_if_below, store_from
-from ..workers import Progress, Workers
-from .plan import TIE
+from ..runtime.jit import kernel, step
+from ..runtime.progress import Progress
+from ..runtime.simd import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    load_from,
+    maximum,
+    mix,
+    one_if_below,
+    store_from,
+)
+from ..runtime.workers import Workers
+from ..store.blocks.shape import axes_of, layer_of
+from .band.plan import TIE
 
 Packed = TypeVar("Packed")
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..beta import expected_maximum
+from ..evidence.beta import expected_maximum
 from ..model import AnyProblem, Problem
 from .header import Header, require
 

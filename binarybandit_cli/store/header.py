@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import real, whole
 from ..errors import InputError
-from ..model import Action, AnyProblem, Finale, Problem, Solution, ThreeArmProblem, real, whole
+from ..model import Action, AnyProblem, Finale, Problem, Solution, ThreeArmProblem
 
 
 class Disagreement(ValueError):

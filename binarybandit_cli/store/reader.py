@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Ints
 from ..errors import DamagedFileError, InputError
-from ..files import PathLike
+from ..runtime.files import PathLike
 from .header import Disagreement, Header, fingerprint, require, text_of
-from .layout import FORMAT, LAYOUTS, VERSION
+from .strips.coding import FORMAT, LAYOUTS, VERSION
 
 _DAMAGE = OSError, LookupError, ValueError, RuntimeError, TypeError, AttributeError, OverflowError
 

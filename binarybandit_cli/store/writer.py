@@ -17,10 +17,20 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ..blocks import layer_starts
 from ..model import ThreeArmProblem
+from .blocks.shape import layer_starts
 from .header import Header, text
-from .layout import CHANGE, ENTRY, FORMAT, LAYOUTS, PATCH, VERSION, Piece, entry_of, index_shape
+from .strips.coding import (
+    CHANGE,
+    ENTRY,
+    FORMAT,
+    LAYOUTS,
+    PATCH,
+    VERSION,
+    Piece,
+    entry_of,
+    index_shape,
+)
 
 _BUNDLE = 64  # chunks in each array of a snapshot
 _LEVEL = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError
-from ..files import PathLike
+from ..runtime.files import PathLike
 from .draws import draw_for, read_key
 from .following import fingerprint_of, next_chance, source_for
 from .form import LogFormat, Outcome

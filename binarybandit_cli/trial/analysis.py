@@ -7,17 +7,19 @@ from typing import Any
 
 from scipy.stats import fisher_exact
 
-from ..beta import quantile
+from ..checks import items, whole
 from ..designs.sources import Source
 from ..designs.thompson import prob_greater
 from ..errors import InputError
-from ..evaluation.hypothesis import z_squared
-from ..files import PathLike
-from ..model import MAX_ROUNDS, Prior, State, items, whole
-from ..workers import Progress, Workers, unwatched
+from ..evidence.beta import quantile
+from ..inference.exact import Exact, exact_test
+from ..inference.tests import z_squared
+from ..model import MAX_ROUNDS, Prior, State
+from ..runtime.files import PathLike
+from ..runtime.progress import Progress, unwatched
+from ..runtime.workers import Workers
 from .conduct import Audit, audit
 from .draws import read_key
-from .exact import Exact, exact_test
 from .following import fingerprint_of, source_for
 from .form import LogFormat, Outcome
 from .log import Log, read_log

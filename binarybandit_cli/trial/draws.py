@@ -4,7 +4,7 @@ import hmac
 import os
 
 from ..errors import InputError
-from ..files import PathLike
+from ..runtime.files import PathLike
 from .ids import canonical
 
 SHORTEST, LONGEST = 16, 4096

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
+from ..checks import listed
 from ..errors import InputError
-from ..model import listed
-from ..statelist import parse_count
-from ..tables import NOT_UTF8, name_key, undecoded
+from ..text.statelist import parse_count
+from ..text.tables import NOT_UTF8, name_key, undecoded
 from .ids import canonical
 
 ANY_OTHER = "*"

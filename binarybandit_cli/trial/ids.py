@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from ..errors import InputError
-from ..tables import NOT_UTF8, undecoded
+from ..text.tables import NOT_UTF8, undecoded
 
 _NOISE = re.compile(
     r"""^['"=]+ | ['"]+$  # that keep a cell as text, as in our own CSV

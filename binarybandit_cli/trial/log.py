@@ -11,9 +11,9 @@ import numpy as np
 
 from ..arrays import Ints
 from ..errors import InputError, prefixed
-from ..files import PathLike
 from ..model import State
-from ..tables import SEPARATORS, Table, line_error, name_key, split
+from ..runtime.files import PathLike
+from ..text.tables import SEPARATORS, Table, line_error, name_key, split
 from .form import BLANKS, LogFormat, Outcome
 from .ids import ambiguous, canonical, likeness, spelling
 

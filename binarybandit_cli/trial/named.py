@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..designs.batch import new_batch
 from ..designs.sources import Source
-from ..simulation.batch import new_batch
 from ..simulation.players import rule_of
 from ..simulation.rounds import next_chances
 

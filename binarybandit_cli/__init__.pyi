@@ -1,0 +1,30 @@
+from .designs.index_api import index as index
+from .errors import BanditError as BanditError
+from .errors import DamagedFileError as DamagedFileError
+from .errors import InputError as InputError
+from .evaluation.api import evaluate as evaluate
+from .evaluation.api import final_laws as final_laws
+from .evaluation.measures import Evaluation as Evaluation
+from .forward.law import Law as Law
+from .model import Action as Action
+from .model import Problem as Problem
+from .model import Solution as Solution
+from .simulation.api import Simulation as Simulation
+from .simulation.api import simulate as simulate
+from .simulation.api import trace as trace
+from .solver.api import estimate as estimate
+from .solver.api import solve as solve
+from .store.export import export_csv as export_csv
+from .store.export import export_policy as export_policy
+from .store.layouts import Design as Design
+from .store.layouts import ThreeArmDesign as ThreeArmDesign
+from .store.layouts import open_design as open_design
+from .study.api import Study as Study
+from .study.api import sweep as sweep
+from .trial.allocation import Allocation as Allocation
+from .trial.allocation import allocate as allocate
+from .trial.analysis import Analysis as Analysis
+from .trial.analysis import analyze as analyze
+from .trial.form import LogFormat as LogFormat
+
+__version__: str

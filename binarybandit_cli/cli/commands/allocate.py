@@ -1,0 +1,46 @@
+"""bb allocate"""
+
+from typing import Any
+
+import click
+
+from .. import options
+from ..logs import trial_arguments, trial_options
+from ..usage import Command
+
+
+@click.command(cls=Command)
+@click.option("--subject", required=True, metavar="ID", help="The subject to allocate.")
+@options.file_option(
+    "--key-file",
+    "key",
+    required=True,
+    help="The trial's secret, for its draws. Make one with openssl rand -hex 32.",
+)
+@trial_options
+@options.threads
+@options.common
+def allocate(style: str, **settings: Any) -> None:
+    """Give the next subject's arm, from the trial's log.
+
+    Prints C or D, or the arm's label. The same subject, log and key always give the same arm. The
+    LOG is a CSV file with a header, and a row for each subject so far, such as 0041,C,1. It is only
+    read, and earlier rows are taken as they are: bb analyze checks them against the design and key.
+
+    \b
+    Example:
+      bb allocate design.h5 trial.csv --subject 0042 --key-file trial.key
+    """
+    from contextlib import redirect_stdout
+    from sys import stderr
+
+    from ...trial import allocation
+
+    with redirect_stdout(stderr):
+        result = allocation.allocate(**trial_arguments(settings))
+    if style == "table":
+        click.echo(result.label)
+    else:
+        from ..render.output import emit
+
+        emit([vars(result)], style)

@@ -1,0 +1,89 @@
+"""bb evaluate"""
+
+from typing import Any
+
+import click
+
+from .. import options
+from ..usage import Command
+
+OF_A_LAW = "horizon", "drift", "prior_c", "prior_d", "threads"
+
+
+def list_designs(style: str) -> None:
+    from ...designs.catalogue import CATALOGUE, COMMON
+    from ..render.output import emit, print_table
+
+    def usage(parameters: dict[str, Any]) -> str:
+        shown = {
+            key: f"{x.default:g}"
+            if x.default is not None and x.default >= x.low
+            else key[0].upper()
+            for key, x in parameters.items()
+        }
+        return ",".join(f"{key}={value}" for key, value in shown.items())
+
+    records = [
+        {"design": name, "parameters": usage(entry.parameters), "summary": entry.summary}
+        for name, entry in CATALOGUE.items()
+    ]
+    if style != "table":
+        emit(records, style)
+        return
+    print_table(
+        [[x["design"], f"{x['summary']}\n  {x['parameters']}".strip()] for x in records], left=2
+    )
+    click.echo(f"\nEvery design also takes {usage(COMMON)}. Write one as name:key=value,key=value.")
+
+
+@click.command(cls=Command)
+@options.designs("For more values, repeat the flag, as in --T 20 --T 40.")
+@options.horizons
+@options.cases
+@options.drifts
+@options.priors(None)
+@click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
+@options.plot
+@options.computing
+@options.common
+def evaluate(
+    files: tuple[str, ...],
+    names: tuple[str, ...],
+    listing: bool,
+    plot: str | None,
+    force: bool,
+    progress: bool | None,
+    style: str,
+    **settings: Any,
+) -> None:
+    """Find a design's exact successes, regret, bias and power.
+
+    A DESIGN is a file from bb solve. Named designs beside it share its horizon and priors.
+
+    \b
+    Example:
+      bb evaluate design.h5 --theta 0.3 0.5
+      bb evaluate --T 240 --design optimal --design ucb:alpha=0.18 --null 0.1 --tests
+    """
+
+    from ...evaluation import api as evaluating
+    from ..progress import working
+    from ..render.evaluation_plots import draw_evaluations
+    from ..render.evaluation_tables import print_evaluations
+    from ..render.output import emit
+    from ..render.plots import picture
+
+    if listing:
+        list_designs(style)
+        return
+    designs = options.all_designs(files, names)
+    with picture(plot, force) as draw, working("Evaluating", progress) as report:
+        results = evaluating.evaluate(designs, **settings, progress=report)
+        first = results[0]
+        theta: Any = None if first.theta_c is None else (first.theta_c, first.theta_d)
+        laws = evaluating.final_laws(designs, theta=theta, **{x: settings[x] for x in OF_A_LAW})
+        draw(draw_evaluations, results, settings["grid"] is not None, laws)
+    if style == "table":
+        print_evaluations(results, settings["theta"])
+    else:
+        emit([vars(result) for result in results], style)

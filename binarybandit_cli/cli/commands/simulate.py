@@ -1,0 +1,93 @@
+"""bb simulate"""
+
+import sys
+from typing import Any
+
+import click
+
+from ...errors import InputError
+from .. import options
+from ..usage import Command
+
+
+def parse_means(text: str) -> list[float]:
+    try:
+        return [float(mean) for mean in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"Means are numbers with commas between, as in 0.5,0.45, not {text!r}."
+        ) from None
+
+
+@click.command(cls=Command)
+@options.designs("Means take commas and no blanks, as in --means 0.3,0.5.")
+@options.horizon("Number of rounds.")
+@click.option(
+    "--means",
+    multiple=True,
+    required=True,
+    metavar="P,P,...",
+    help="Each arm's true success rate. Repeats.",
+)
+@click.option(
+    "--runs", type=int, default=1000, metavar="N", help="Runs of each design.  [default: 1000]"
+)
+@click.option(
+    "--seed",
+    type=int,
+    metavar="N",
+    help="Fixes the random numbers.  [default: drawn, and reported]",
+)
+@click.option(
+    "--delay", type=int, default=0, metavar="N", help="Reveal each outcome N subjects late."
+)
+@options.prior_arm
+@click.option("--bounds", is_flag=True, help="Add the regret bounds of etc and ucb.")
+@click.option("--trace", is_flag=True, help="Print the first run, round by round.")
+@options.plot
+@options.computing
+@options.common
+def simulate(
+    files: tuple[str, ...],
+    names: tuple[str, ...],
+    means: tuple[str, ...],
+    runs: int,
+    bounds: bool,
+    trace: bool,
+    plot: str | None,
+    force: bool,
+    progress: bool | None,
+    style: str,
+    **settings: Any,
+) -> None:
+    """Compare designs by simulated regret, on up to 1,000 arms.
+
+    \b
+    Example:
+      bb simulate --T 10000 --means 0.1,0.05,0.02 --design ucb --design thompson --seed 1
+      bb simulate design.h5 --means 0.3,0.5 --delay 20
+    """
+    from ...simulation import api as simulating
+    from ..progress import working
+    from ..render.output import emit, write_rows
+    from ..render.plots import picture
+    from ..render.simulation_plots import draw_simulations
+    from ..render.simulation_tables import print_simulations
+
+    designs = options.all_designs(files, names)
+    settings["means"] = list(map(parse_means, dict.fromkeys(means)))
+    if trace:
+        if plot or bounds:
+            raise InputError(f"Leave out either --trace or {'--plot' if plot else '--bounds'}.")
+        out = sys.stdout
+        with working("Tracing", show=False):
+            write_rows(simulating.Round._fields, simulating.trace(designs, **settings), style, out)
+        return
+    with picture(plot, force) as draw, working("Simulating", progress) as report:
+        results = simulating.simulate(designs, runs=runs, **settings, progress=report)
+        draw(draw_simulations, results, bounds)
+    if style == "table":
+        print_simulations(results, bounds)
+    else:
+        hidden = {"curve"} if bounds else {"curve", "regret_bound"}
+        emit([{k: x for k, x in vars(row).items() if k not in hidden} for row in results], style)

@@ -1,0 +1,85 @@
+"""bb sweep"""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...errors import BanditError
+from .. import options
+from ..usage import Command
+
+
+@click.command(cls=Command)
+@click.argument(
+    "study",
+    type=click.Path(readable=False),
+    is_eager=True,
+    expose_value=False,
+    callback=options.configure,
+)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(readable=False),
+    metavar="FOLDER",
+    help="Where the results go.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.  [default: this machine]")
+@click.option("--design", multiple=True, metavar="NAME", help=f"{options.NAMED} Repeats.")
+@options.horizons
+@options.priors(None, multiple=True)
+@click.option(
+    "--drift",
+    type=float,
+    multiple=True,
+    metavar="X",
+    help="Both rates rise by X over the trial. Repeats.",
+)
+@options.cases
+@click.option("--force/--no-force", help="Drop the rows of results.csv that are not in this study.")
+@options.computing
+@options.style
+def sweep(
+    progress: bool | None,
+    style: str,
+    scheduler: str | None,
+    threads: int | None,
+    force: bool,
+    **settings: Any,
+) -> None:
+    """Evaluate every combination in a study.
+
+    STUDY is a TOML file whose [sweep] table holds any of the flags below. A rerun does only what is
+    missing.
+
+    \b
+    Example:
+      bb sweep configs/study.toml --out results/
+    """
+    from ...study import api as sweeping
+    from ..progress import working
+    from ..render.output import emit, printable
+    from ..render.study_table import Table
+
+    if scheduler:
+        signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a lost connection must not end us silently
+        logging.disable()  # nor with Dask's tracebacks
+    with working("Sweeping", progress) as report:
+        cases = sweeping.planned(**settings, force=force)
+        table = Table(Path(settings["out"], "results.csv"), cases, force)
+        table.check()
+        study = sweeping.carry_out(cases, settings["out"], scheduler, threads, report)
+    kept = table.write(study) if study.finished else 0
+    counts = {
+        "finished": len(study.finished),
+        "failed": len(study.failures),
+        "tasks_run": study.ran,
+    }
+    emit([{"results": str(table.path) if study.finished else None, **counts}], style)
+    if study.failures:
+        note = f" Those cases keep their earlier rows in {table.path}." if kept else ""
+        lines = [f"Part of the study failed.{note}", *map(printable, study.failures)]
+        raise BanditError("\n".join(lines))

@@ -1,0 +1,66 @@
+"""A picture of where a design switches between the arms."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...model import Action, Problem
+from ...store.layouts import Design
+from .output import readable
+from .plots import legend, panels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+COLOURS = {Action.C: "#9ecae1", Action.D: "#fdae6b", Action.EITHER: "#636363"}
+TIMES = 0.1, 0.4, 0.7, 0.95
+SHARES_ON_D = 0.5, 0.15, 0.04
+PIXELS = 400
+
+
+def draw_boundary(figure: "Figure", design: Design) -> None:
+    times = sorted({int(share * design.problem.horizon) for share in TIMES})
+    blocks = [(t, round(share * t)) for share in SHARES_ON_D for t in times]
+    for axes, (t, nD) in zip(panels(figure, len(blocks), len(times)), blocks, strict=True):
+        _draw_block(axes, design, t - nD, nD)
+    for action, colour in COLOURS.items():
+        figure.axes[0].fill([], [], color=colour, label=action.arm)
+    figure.suptitle(f"The preferred arm, by time and by the split so far\n{_settings(design)}")
+    legend(figure)
+
+
+def _settings(design: Design) -> str:
+    problem, plain = design.problem, Problem(1)
+    parts = [f"T = {problem.horizon}"]
+    for name, value in vars(problem).items():
+        if name != "horizon" and value != getattr(plain, name):
+            parts.append(f"{name.replace('_', '-')} {readable('', getattr(value, 'name', value))}")
+    return ", ".join(parts)
+
+
+def _draw_block(axes: "Axes", design: Design, nC: int, nD: int) -> None:
+    from matplotlib.colors import ListedColormap
+
+    sC, sD = np.meshgrid(
+        *(np.linspace(0, n, min(n + 1, PIXELS)).round().astype(int) for n in (nC, nD))
+    )
+    actions = design.lookup_many(np.stack([sC, nC - sC, sD, nD - sD], axis=-1))
+    box = -0.5, nC + 0.5, -0.5, nD + 0.5
+    colours = ListedColormap(list(COLOURS.values()))
+    axes.imshow(
+        actions,
+        colours,
+        vmin=1,
+        vmax=3,
+        aspect="auto",
+        interpolation="nearest",
+        origin="lower",
+        extent=box,
+    )
+    (aC, bC), (aD, bD) = design.problem.prior_c, design.problem.prior_d
+    level = (aC + np.array(box[:2])) / (aC + bC + nC) * (aD + bD + nD) - aD
+    axes.plot(box[:2], level, "k--", linewidth=1, label="equal posterior means")
+    axes.set(xlim=box[:2], ylim=box[2:], xlabel="Successes on C", ylabel="Successes on D")
+    axes.set_title(f"t = {nC + nD}: {nC} on C, {nD} on D", fontsize="medium")
+    axes.locator_params(integer=True, min_n_ticks=1)

@@ -1,0 +1,65 @@
+"""Upper bounds on regret, from Hoeffding's inequality. docs/simulate.md derives them."""
+
+from math import log
+from typing import Any
+
+import numpy as np
+
+from .catalogue import Named
+
+
+def _gaps(means: tuple[float, ...]) -> Any:
+    return max(means) - np.array(means)
+
+
+def _exploring(m: Any, gaps: Any, horizon: int) -> Any:
+    wrong = sum(gap * np.exp(-m * gap**2) for gap in gaps)
+    return m * gaps.sum() + np.maximum(horizon - m * len(gaps), 0) * wrong
+
+
+def _candidates(most: int) -> Any:
+    """Every count up to 2,000, and then counts 0.1% apart."""
+    return np.unique(
+        np.append(np.arange(1, min(most, 2000) + 1), np.geomspace(1, most, 20_000).round())
+    )
+
+
+def best_exploration(means: tuple[float, ...], horizon: int) -> int:
+    """The m that minimises explore-then-commit's bound."""
+    m = _candidates(max(horizon // len(means), 1))
+    return int(m[_exploring(m, _gaps(means), horizon).argmin()])
+
+
+def _ucb(settings: dict[str, float], gaps: Any, horizon: int) -> float:
+    if delta := settings["delta"]:
+        spread, misled = -2 * log(delta), horizon**2 * delta**4
+    else:
+        spread, power = settings["alpha"] * log(horizon), 2 - 2 * settings["alpha"]
+        misled = horizon if power > 1 else (horizon**power - 1) / power if power else log(horizon)
+    u = _candidates(horizon)
+    pulls = [
+        (
+            u + misled + horizon * np.exp(-2 * u * np.maximum(gap - np.sqrt(spread / u), 0) ** 2)
+        ).min()
+        for gap in gaps
+    ]
+    return float(gaps @ pulls)
+
+
+def regret_bound(named: Named | None, means: tuple[float, ...], horizon: int) -> float | None:
+    """For `etc` and `ucb` as they are, with immediate outcomes."""
+    if (
+        not named
+        or named.name not in ("etc", "ucb")
+        or named.settings["burn-in"]
+        or named.settings["clip"]
+    ):
+        return None
+    gaps = _gaps(means)
+    etc = named.name == "etc"
+    bound = (
+        _exploring(named.settings["m"], gaps, horizon)
+        if etc
+        else _ucb(named.settings, gaps, horizon)
+    )
+    return float(min(bound, horizon * gaps.max()))

@@ -1,0 +1,1 @@
+"""What counts say about the arms, whatever design gave them."""

@@ -1,0 +1,97 @@
+"""The exact p-value: P(|z| at least as large | the total successes), if the arms are alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from ..arrays import Ints
+from ..designs.sources import Source
+from ..errors import BanditError
+from ..forward.passes import ForwardPass, at_theta, can_reach, require_room
+from ..model import State
+from ..runtime.progress import Progress
+from ..runtime.workers import Workers
+from .tests import Z_SLACK
+
+LONGEST = 2000  # horizon, for a forward pass
+SMALLEST, SMALLEST_BY_PASS = 1e-300, 1e-10  # below these, a p-value is only bounded
+
+
+class Exact(NamedTuple):
+    p: float | None = None
+    is_bound: bool | None = None
+    withheld: str | None = None
+
+
+def _as_extreme(state: State, sC: Any, nC: Any) -> Any:
+    """For states with the same totals, z squared is in proportion to gap² / (nC nD)."""
+    t, total = sum(state), state.sC + state.sD
+
+    def size(sC: Any, nC: Any) -> Any:
+        return np.square(1.0 * (sC * t - total * nC)) / np.maximum(1.0 * nC * (t - nC), 1)
+
+    return size(sC, nC) >= size(state.sC, state.sC + state.fC) * Z_SLACK
+
+
+def _likely(law: Any) -> Ints:
+    """The values of a count, out to where its probabilities are too small for a double."""
+    low, high = law.support()
+    reach = 20 * np.sqrt(high - low)  # by Hoeffding's inequality
+    return np.arange(int(max(law.mean() - reach, low)), int(min(law.mean() + reach, high)) + 1)
+
+
+def _given_the_sizes(state: State) -> float:
+    nC = state.sC + state.fC
+    sC = _likely(law := stats.hypergeom(sum(state), state.sC + state.sD, nC))
+    return float(np.exp(law.logpmf(sC[_as_extreme(state, sC, nC)])).sum())
+
+
+def _by_fair_coins(state: State) -> float:
+    """sC and fC are independent binomials. For each sC, |z| grows as fC leaves a centre."""
+    total, failures = state.sC + state.sD, state.fC + state.fD
+    sC = _likely(law := stats.binom(total, 0.5))
+    centre = sC * failures // total
+    low, high = np.full_like(sC, -1), centre + 1  # low is extreme, or is past the end
+    for _ in range(failures.bit_length() + 1):
+        middle = (low + high + 1) // 2
+        extreme = (middle < high) & _as_extreme(state, sC, sC + middle)
+        low, high = np.where(extreme, middle, low), np.where(extreme, high, middle)
+    return 2 * float(law.pmf(sC) @ stats.binom.cdf(low, failures, 0.5))  # the tails mirror
+
+
+def _by_forward_pass(source: Source, state: State, workers: Workers, progress: Progress) -> Exact:
+    """One pass at the pooled rate. What it drops counts as extreme, so the test stays valid."""
+    horizon, total = sum(state), state.sC + state.sD
+    if horizon > LONGEST:
+        return Exact(withheld=f"For this design, the exact test is too slow past T = {LONGEST:,}.")
+    try:
+        require_room(source, nature := at_theta(horizon, (total / horizon,) * 2, 0))
+    except BanditError as error:
+        return Exact(withheld=str(error).partition(". ")[0] + ".")
+    law, milder = ForwardPass(source, nature, workers).run(progress), 0.0
+    if not law.probability(state) and not can_reach(source, state, workers):
+        return Exact(withheld="The design cannot reach this state.")
+    for nC, _, cells, rows, mass in law.blocks():
+        sC = np.intersect1d(cells, total - rows)
+        sC = sC[~_as_extreme(state, sC, nC)]
+        milder += mass[total - sC - rows[0], sC - cells[0]].sum()
+    return _bounded(1 - milder / stats.binom.pmf(total, horizon, total / horizon), SMALLEST_BY_PASS)
+
+
+def _bounded(p: float, smallest: float) -> Exact:
+    return Exact(float(min(max(p, smallest), 1.0)), bool(p < smallest))
+
+
+def exact_test(source: Source, state: State, workers: Workers, progress: Progress) -> Exact:
+    """Outcomes may be missing from the state if the design ignores them."""
+    plain = source.named and not any(source.named.settings.values())
+    name, complete = source.name if plain else None, sum(state) == source.problem.horizon
+    if complete and name not in ("equal", "alternate"):
+        return _by_forward_pass(source, state, workers, progress)
+    if complete and name == "alternate" and abs(sum(state[:2]) - sum(state[2:])) > 1:
+        return Exact(withheld="The design cannot reach this state.")
+    if state.sC * state.fD == state.fC * state.sD:
+        return Exact(1.0, False)
+    test = _by_fair_coins if complete and name == "equal" else _given_the_sizes
+    return _bounded(test(state), SMALLEST)

@@ -1,0 +1,1 @@
+"""What any computation needs: compiling, threads, memory, files, and users' functions."""

@@ -1,0 +1,129 @@
+"""One layer of advantages, kept only where they differ from the closed form pC - pD.
+
+Kernels see one half of the states, and call its major arm C and its minor arm D. A row keeps the
+excess over the closed form in a window of columns. Left of the window the action is D and right of
+it C, so the window holds every tie and every change of action.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import Floats, Ints
+from ...runtime.jit import kernel, step
+from ...runtime.simd import LANES, Vector, below, columns_for, load, maximum, store
+
+ALL_LANES = (1 << LANES) - 1
+
+
+class Model(NamedTuple):
+    """The constants of the recursion in one half."""
+
+    alpha: Floats  # aC + sC, by sC
+    inverse: Floats  # 1 / (aC + bC + nC), by nC
+    aD: float
+    bD: float
+    randomize: float
+    cut: float  # an excess this small is dropped
+    tie: float  # an advantage this small is a tie
+    twin_n: int  # the arms are interchangeable where nC - nD = twin_n
+    twin_s: int  # and sC - sD = twin_s
+
+
+class Band(NamedTuple):
+    """The rows of one half of a layer."""
+
+    t: int
+    cells: NDArray[np.floating]  # the pool of pages that all bands share
+    rows: NDArray[np.uint32]  # by `row_number`: where in `cells` the window starts, its lo and hi
+
+
+# The fields of a cursor: the row at which a kernel goes on, the free columns of its page, and the
+# number of changes that it has listed. A kernel returns False when it needs more room.
+N, S, FREE, LIMIT, CHANGES = range(5)
+
+
+@step
+def row_number(nD: int, sD: int) -> int:
+    return nD * (nD + 1) // 2 + sD
+
+
+@step
+def mean_of_d(model: Model, nD: int, sD: int) -> float:
+    return (model.aD + sD) / (model.aD + model.bD + nD)
+
+
+@step
+def closed_form(model: Model, nC: int, pD: float, j: int) -> Vector:
+    return load(model.alpha, j) * model.inverse[np.uint64(nC)] - pD
+
+
+@step
+def window_of(band: Band, nD: int, sD: int) -> tuple[int, int, int]:
+    """Column j of the row, for lo <= j < hi, is column origin + j of the pool."""
+    row = row_number(nD, sD)
+    lo, hi = np.int64(band.rows[row, 1]), np.int64(band.rows[row, 2])
+    return np.int64(band.rows[row, 0]) - lo, lo, hi  # type: ignore[return-value]
+
+
+@step
+def lanes_over(x: Vector, bound: float) -> int:
+    return int(below(bound, maximum(x, 0.0 - x)))
+
+
+@step
+def keep_row(
+    model: Model, band: Band, nD: int, sD: int, excess: Floats, lo: int, hi: int, cursor: Ints
+) -> None:
+    """Trim the columns lo to hi of a row's excess, and put them on the cursor's page."""
+    nC, pD = band.t - nD, mean_of_d(model, nD, sD)
+    hi = min(hi, columns_for(nC + 1))
+    lo = min(lo, hi)
+    for sC in range(nC + 1, hi * LANES):
+        excess[sC] = 0.0
+    while lo < hi and not lanes_over(load(excess, lo), model.cut):
+        if below(closed_form(model, nC, pD, lo), -2 * model.tie) != ALL_LANES:
+            break
+        lo += 1
+    while lo < hi and not lanes_over(load(excess, hi - 1), model.cut):
+        if below(2 * model.tie, closed_form(model, nC, pD, hi - 1)) != ALL_LANES:
+            break
+        hi -= 1
+    start, row = cursor[FREE], row_number(nD, sD)
+    for j in range(lo, hi):
+        store(band.cells, start + j - lo, load(excess, j))
+    band.rows[row, 0], band.rows[row, 1], band.rows[row, 2] = start, lo, hi
+    cursor[FREE] = start + hi - lo
+
+
+@step
+def page_is_full(band: Band, cursor: Ints) -> bool:
+    return bool(cursor[LIMIT] - cursor[FREE] < columns_for(band.t + 1))
+
+
+@kernel
+def mirror_block(model: Model, band: Band, other: Band, excess: Floats, cursor: Ints) -> bool:
+    """Fill the block nD = cursor[N], past the middle of the layer, from the other half."""
+    nD = cursor[N]
+    nC = band.t - nD
+    first, last = 0, 0
+    for sD in range(cursor[S], nD + 1):
+        if page_is_full(band, cursor):
+            cursor[S] = sD
+            return False
+        # The other half's rows are our cells. Before `first` their windows all end left of sD,
+        # and from `last` on they all start right of it.
+        column = sD // LANES
+        if sD == cursor[S] or sD % LANES == 0:
+            while first <= nC and window_of(other, nC, first)[2] <= column:
+                first += 1
+            last = nC + 1
+            while last > first and window_of(other, nC, last - 1)[1] > column:
+                last -= 1
+        lo, hi = first // LANES, columns_for(last)
+        for sC in range(lo * LANES, min(hi * LANES, nC + 1)):
+            origin, start, end = window_of(other, nC, sC)
+            excess[sC] = -other.cells[origin * LANES + sD] if start <= column < end else 0.0
+        keep_row(model, band, nD, sD, excess, lo, hi, cursor)
+    return True

@@ -1,0 +1,101 @@
+"""The two ends of the recursion: the last layer's advantages, and the value at the start."""
+
+from typing import NamedTuple
+
+from ...arrays import Floats, Ints
+from ...runtime.jit import kernel, step
+from ...runtime.simd import LANES, columns_for
+from ...store.strips.shape import DEPTH, WIDTH
+from .cells import Band, Model, N, S, keep_row, mean_of_d, page_is_full
+from .means import Posterior, gain, updated
+from .sweep import Scratch, place_of
+
+
+class Terminal(NamedTuple):
+    """The terminal reward F. The finale's values are for one block, or empty if there is none."""
+
+    after: float
+    penalty: float
+    owed_c: int
+    owed_d: int
+    strong: bool  # the priors are, so that the means' rounding would matter
+    c: Posterior  # at the start
+    d: Posterior
+    after_c: Floats  # by row of the strip and cell, if the last subject gets C
+    after_d: Floats
+
+
+@step
+def penalty_at(terminal: Terminal, nC: int, nD: int) -> float:
+    return terminal.penalty if nC < terminal.owed_c or nD < terminal.owed_d else 0.0
+
+
+@step
+def seed_row(
+    model: Model, terminal: Terminal, nC: int, nD: int, sD: int, excess: Floats
+) -> tuple[int, int]:
+    """Write E_C[F] - E_D[F] over the columns in which it can matter, and return those."""
+    pD = mean_of_d(model, nD, sD)
+    worse_d, better_d = mean_of_d(model, nD + 1, sD), mean_of_d(model, nD + 1, sD + 1)
+    spared = penalty_at(terminal, nC, nD + 1) - penalty_at(terminal, nC + 1, nD)
+    lo, hi = 0, columns_for(nC + 1)
+    if not spared and not terminal.after_c.size:
+        reach = 2 * model.tie + (better_d - worse_d if terminal.after else 0.0)
+        left = (pD - reach) / model.inverse[nC] - model.alpha[0] - 2
+        right = (pD + reach) / model.inverse[nC] - model.alpha[0] + 3
+        lo = int(min(max(left, 0), nC)) // LANES
+        hi = columns_for(int(min(max(right, 1), nC + 1)))
+    for sC in range(lo * LANES, min(hi * LANES, nC + 1)):
+        pC = model.alpha[sC] * model.inverse[nC]
+        excess[sC] = spared
+        if terminal.after and terminal.strong:
+            on_c, on_d = updated(terminal.c, sC, nC - sC), updated(terminal.d, sD, nD - sD)
+            excess[sC] += terminal.after * (gain(on_c, on_d) - gain(on_d, on_c))
+        elif terminal.after:
+            worse_c = model.alpha[sC] * model.inverse[nC + 1]
+            better_c = model.alpha[sC + 1] * model.inverse[nC + 1]
+            via_c = pC * max(better_c, pD) + (1 - pC) * max(worse_c, pD)
+            via_d = pD * max(pC, better_d) + (1 - pD) * max(pC, worse_d)
+            excess[sC] += terminal.after * (via_c - via_d)
+        if terminal.after_c.size:
+            c, d, row = terminal.after_c, terminal.after_d, sD % WIDTH
+            via_c = pC * c[row, sC + 1] + (1 - pC) * c[row, sC]
+            via_d = pD * d[row + 1, sC] + (1 - pD) * d[row, sC]
+            excess[sC] += via_c - via_d
+    return lo, hi
+
+
+@kernel
+def seed(
+    model: Model, terminal: Terminal, band: Band, first: int, end: int, excess: Floats, cursor: Ints
+) -> bool:
+    """Fill one strip of the last layer, from the cursor's block down to nD = end."""
+    for nD in range(cursor[N], end - 1, -1):
+        for sD in range(cursor[S], min(first + WIDTH, nD + 1)):
+            if page_is_full(band, cursor):
+                cursor[N], cursor[S] = nD, sD
+                return False
+            lo, hi = seed_row(model, terminal, band.t - nD, nD, sD, excess)
+            keep_row(model, band, nD, sD, excess, lo, hi, cursor)
+        cursor[S] = first
+    cursor[N] = end - 1
+    return True
+
+
+@kernel
+def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
+    """Carry V(sC, fC, 0, 0) = pC + E_C[V] - lower through the pass just swept from layer t.
+
+    The stack nD = sD = 0 is swept last, so its lowers are still in slot 0.
+    """
+    lo, hi = scratch.extents[0, 0] * LANES, scratch.extents[0, 1] * LANES
+    for nC in range(t, max(t - DEPTH, -1), -1):
+        for sC in range(nC + 1):
+            pC = model.alpha[sC] * model.inverse[nC]
+            if lo <= sC < hi:
+                column = place_of(scratch, 0, nC, sC // LANES)
+                lower = scratch.lower[column * LANES + sC % LANES]
+            else:
+                share = model.randomize if sC < lo else 1 - model.randomize
+                lower = share * (pC - mean_of_d(model, 0, 0))
+            value[sC] += pC * (1 + (value[sC + 1] - value[sC])) - lower

@@ -1,0 +1,1 @@
+"""The layout of three-arm designs: a mask for each state."""

@@ -1,0 +1,53 @@
+"""How three-arm states are laid out, in the solver's memory and in the file alike.
+
+A *block* is the states of one layer with the same subjects n on each arm. Its *axes* are the arms
+from the most played to the least, lower numbers first among equals. Its cells run fastest along
+the first axis's successes. If all priors are equal, only the blocks with falling n are kept.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Ints
+
+PADDING = 8  # cells after each block, which vectors may overrun
+
+
+def axes_of(n: Ints) -> Ints:
+    return np.argsort(-n, axis=-1, kind="stable")
+
+
+class Layer(NamedTuple):
+    n: Ints  # by block and arm
+    starts: Ints  # each block's first cell, and then the layer's size
+    numbers: Ints  # of the blocks, by the first two arms' n
+    symmetric: bool
+
+    def locate(self, n: Ints) -> tuple[Ints, Ints]:
+        """For any subjects on each arm: the block's first cell, and each arm's stride."""
+        axes = axes_of(n)
+        ranked = np.take_along_axis(n, axes, -1)
+        strides = np.empty_like(n)
+        np.put_along_axis(strides, axes, np.cumprod(ranked + 1, -1) // (ranked + 1), -1)
+        kept = ranked if self.symmetric else n
+        return self.starts[self.numbers[kept[..., 0], kept[..., 1]]], strides
+
+
+@lru_cache(8)
+def layer_of(t: int, symmetric: bool) -> Layer:
+    first, both = np.triu_indices(t + 1)
+    n = np.stack([first, both - first, t - both], axis=1)
+    if symmetric:
+        n = n[(n[:, 0] >= n[:, 1]) & (n[:, 1] >= n[:, 2])]
+    numbers = np.zeros((t + 1, t + 1), np.int64)
+    numbers[n[:, 0], n[:, 1]] = np.arange(len(n))
+    sizes = ((n + 1).prod(axis=1) + 2 * PADDING - 1) // PADDING * PADDING
+    return Layer(n, np.append(0, sizes.cumsum()), numbers, symmetric)
+
+
+def layer_starts(horizon: int, symmetric: bool) -> Ints:
+    """Where each layer begins, when they are laid end to end from the last to the first."""
+    sizes = [layer_of(t, symmetric).starts[-1] for t in reversed(range(horizon))]
+    return np.append(0, np.cumsum(sizes))[::-1][1:]

@@ -1,0 +1,1 @@
+"""The layout of two-arm designs: a switch point for each row."""

@@ -1,0 +1,115 @@
+"""Pack a strip's actions without loss.
+
+Switch points lie close to a smooth surface. Each patch of 16 by 16 rows stores its least-squares
+bilinear fit, and only the rows that the fit does not explain, some 3%, list their changes.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.jit import kernel, step
+from ...runtime.simd import trailing_zeros
+from .coding import CHANGE, MAX_GAP, PATCH, PATCHES_ACROSS, Piece, fold, predict
+from .shape import DEPTH, MAJOR, WIDTH, Actions
+
+step(predict)
+step(fold)
+
+LARGEST = 2.0**27  # coefficient, so that its second difference fits 32 bits
+
+
+@step
+def rounded(x: float) -> int:
+    return int(np.rint(min(max(x, -LARGEST), LARGEST)))
+
+
+@step
+def fit_patch(
+    switch: NDArray[np.int16], start: int, rows: int, layers: int
+) -> tuple[int, int, int, int]:
+    """Fit the first rows and layers of a patch. Its places beyond those layers hold zeros."""
+    total = by_i = by_k = by_ik = 0
+    for at in range(rows * DEPTH):
+        x, i, k = int(switch[np.uint64(start + at)]), at // DEPTH, at % DEPTH
+        total, by_i, by_k, by_ik = total + x, by_i + x * i, by_k + x * k, by_ik + x * (i * k)
+    # About the centre of these rows and layers, the four terms are orthogonal.
+    count, i0, k0 = rows * layers, (rows - 1) / 2, (layers - 1) / 2
+    var_i, var_k = max(rows**2 - 1, 1) / 12, max(layers**2 - 1, 1) / 12
+    row = (by_i - i0 * total) / (count * var_i)
+    layer = (by_k - k0 * total) / (count * var_k)
+    twist = (by_ik - i0 * by_k - k0 * by_i + i0 * k0 * total) / (count * var_i * var_k)
+    di, dk = (DEPTH - 1) / 2 - i0, (DEPTH - 1) / 2 - k0
+    level = total / count + row * di + layer * dk + twist * di * dk + 0.5
+    row, layer = row + twist * dk, layer + twist * di
+    return rounded(32 * level), rounded(256 * row), rounded(256 * layer), rounded(2048 * twist)
+
+
+@step
+def put(out: NDArray[np.void], count: int, gap: int, move: int, action: int) -> int:
+    while gap > MAX_GAP:  # a change that agrees with the prediction bridges a long gap
+        out[count]["gap"], out[count]["low"], out[count]["high"] = MAX_GAP, MAJOR, 0
+        count, gap = count + 1, gap - MAX_GAP
+    code = 4 * fold(move) + action
+    out[count]["gap"], out[count]["low"], out[count]["high"] = gap, code & 255, code >> 8
+    return count + 1
+
+
+@kernel
+def pack_strip(
+    top: int,
+    first: int,
+    switch: NDArray[np.int16],
+    changes: NDArray[np.int32],
+    patches: NDArray[np.int32],
+    out: NDArray[np.void],
+) -> int:
+    """Fill `patches` and `out`, and return the number of changes in `out`."""
+    count, listed, previous = 0, 0, -1
+    for block in range(len(patches)):
+        n = top // 2 - block
+        layers = min(top - 2 * n + 1, DEPTH)
+        for across in range(min((n - first) // DEPTH + 1, PATCHES_ACROSS)):
+            start = (block * WIDTH + across * DEPTH) * DEPTH
+            rows = min(n - first - across * DEPTH + 1, DEPTH)
+            a, b, c, d = fit_patch(switch, start, rows, layers)
+            patch = patches[block, across]
+            patch[0], patch[1], patch[2], patch[3] = a, b, c, d
+            for group in range(start, start + rows * DEPTH, 64):
+                odd = 0  # a bit for each of these 64 places whose row must be listed
+                for bit in range(64):
+                    i, k = (group - start + bit) // DEPTH, bit % DEPTH
+                    missed = (
+                        predict(a, b, c, d, i, k, top - k - n + 1) != switch[np.uint64(group + bit)]
+                    )
+                    odd |= int(missed & (i < rows) & (k < layers)) << bit
+                for at in range(listed, len(changes)):
+                    if changes[at, 0] >= group + 64:
+                        break
+                    odd |= 1 << (changes[at, 0] - group)
+                while odd:
+                    place = group + trailing_zeros(odd)
+                    i, k = (place - start) // DEPTH, place % DEPTH
+                    cell = predict(a, b, c, d, i, k, top - k - n + 1)
+                    while listed < len(changes) and changes[listed, 0] == place:
+                        move, action = changes[listed, 1] - cell, changes[listed, 2]
+                        count = put(out, count, place - previous, move, action)
+                        cell, previous, listed = cell + move, place, listed + 1
+                    if previous != place:
+                        count = put(out, count, place - previous, switch[place] - cell, MAJOR)
+                    previous, odd = place, odd & (odd - 1)
+    return count
+
+
+def encode_masks(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Three-arm actions, two to a byte."""
+    pairs = masks.view("<u2")
+    return np.asarray(pairs | pairs >> 4, np.uint8)
+
+
+def encode(actions: Actions) -> Piece:
+    strip, switch, changes = actions
+    patches = np.zeros((2 + len(switch), PATCHES_ACROSS, 4), np.int32)
+    out = np.empty(switch.size + len(changes), CHANGE)
+    count = pack_strip(strip.top, strip.first, switch.ravel(), changes, patches[2:], out)
+    differences = fold(np.diff(patches, 2, axis=0)).astype("<u4")
+    return Piece(strip, differences.view(PATCH).ravel(), out[:count].view("u1").copy().view(CHANGE))

@@ -1,0 +1,1 @@
+"""Many evaluations at once, here or on a cluster."""

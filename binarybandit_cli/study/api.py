@@ -1,0 +1,291 @@
+"""A study: every combination of designs, horizons, priors and drifts, into one folder.
+
+Each task gives one file, named after what determines it and checked before it is trusted. So a task
+is safe to run twice, a rerun does only what is missing, and a task may run anywhere.
+"""
+
+import hashlib
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import __version__
+from ..checks import listed
+from ..designs.sources import Source, sources_of
+from ..designs.specs import Spec, specs_of
+from ..errors import BanditError, BusyError, InputError
+from ..evaluation.api import Cases, Pair, cases_of
+from ..model import Prior, Problem
+from ..runtime.files import PathLike, new_file
+from ..runtime.progress import Progress, shares_of, unwatched
+from ..runtime.usercode import is_self_contained
+from ..runtime.workers import Workers, thread_count
+from ..solver.api import solve
+from ..store.header import fingerprint
+from ..store.layouts import of_two_arms, open_design
+
+MAX_CASES = 10_000
+
+
+@dataclass(frozen=True)
+class Solve:
+    problem: Problem
+    path: Path
+    force: bool  # discard a checkpoint that cannot be used
+
+    def is_done(self) -> bool:
+        with suppress(BanditError), open_design(self.path) as design:
+            if design.fingerprint == fingerprint(self.problem, 64):
+                design.verify()
+                return True
+        return False
+
+    def is_present(self) -> bool:
+        """Listing its folder makes NFS forget that the file was missing."""
+        return self.path.name in os.listdir(self.path.parent) and self.path.exists()
+
+    def run(self, threads: int) -> bytes:
+        if self.is_present():
+            if self.is_done():
+                return b""
+            with self.path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            self.path.rename(self.path.with_name(f"displaced-{digest[:16]}.h5"))
+        solve(**vars(self.problem), out=self.path, force=self.force, threads=threads)
+        return b""
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    label: str
+    design: str  # with any file's whole path
+    code: bytes | None  # of a user's rule, when the study was planned
+    problem: Problem
+    cases: Cases
+    needs: Solve | None
+    path: Path
+
+    def __str__(self) -> str:
+        (aC, bC), (aD, bD) = self.problem.priors
+        where = f"priors {aC:g} {bC:g} and {aD:g} {bD:g}, drift {self.cases.drift:g}"
+        return f"{self.label} at T = {self.problem.horizon}, {where}"
+
+    def is_done(self) -> bool:
+        if self.code is not None and not is_self_contained(self.code):
+            return False  # whatever else it reads may have changed
+        with suppress(OSError):
+            lines = self.path.read_bytes()
+            return lines.endswith(self._seal(lines[: -len(self._seal(b""))]))
+        return False
+
+    def run(self, threads: int) -> bytes:
+        """Its rows, as lines of JSON."""
+        problem = self.problem
+        if self.needs and not self.needs.is_present():
+            self.needs.run(threads)
+        with Workers(threads) as workers, ExitStack() as stack:
+            (spec,) = specs_of(self.design, stack)
+            if spec.rule and spec.rule.source != self.code:
+                raise BanditError("Its file has changed since the study began. Run it again.")
+            (source,) = sources_of([spec], problem.horizon, *problem.priors)
+            if self.needs:
+                design = stack.enter_context(open_design(self.needs.path))
+                if design.fingerprint != fingerprint(problem, 64):
+                    raise BanditError("Its design has changed since the study began. Run it again.")
+                source = replace(source, stored=of_two_arms(design))
+            self.cases.require_room(source)
+            results = self.cases.evaluate(source, workers, unwatched)
+            return b"".join(json.dumps(vars(result)).encode() + b"\n" for result in results)
+
+    def save(self, lines: bytes) -> bytes:
+        with new_file(self.path, force=True) as file:
+            file.writelines([lines, self._seal(lines)])
+        return lines
+
+    def _seal(self, lines: bytes) -> bytes:
+        """A last line, which shows that the file is whole and is this case's."""
+        digest = hashlib.sha256(self.path.name.encode() + lines).hexdigest()
+        return json.dumps({"sha256": digest}).encode() + b"\n"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        (aC, bC), (aD, bD) = self.problem.priors
+        priors = {"prior_c_a": aC, "prior_c_b": bC, "prior_d_a": aD, "prior_d_b": bD}
+        return {"design": self.label, "horizon": self.problem.horizon} | priors
+
+    def row(self, results: dict[str, Any]) -> dict[str, Any]:
+        file = self.needs and f"designs/{self.needs.path.name}"
+        return self.settings | results | self.settings | {"file": file}
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        return (self.row(json.loads(line)) for line in self.path.read_bytes().splitlines()[:-1])
+
+
+Task = Solve | Evaluate
+Outcome = bytes | str  # what a task returned, or why it failed
+Runner = Callable[[Sequence[Task]], Iterator[tuple[Task, Outcome]]]
+
+
+def _patiently(job: Callable[[], bytes]) -> Outcome:
+    """Wait for any other run that is writing the same file."""
+    while True:
+        try:
+            return job()
+        except BusyError:
+            time.sleep(0.5)
+        except (BanditError, OSError, MemoryError) as error:
+            return str(error) or "There is not enough memory."
+
+
+def attempt(task: Task, threads: int) -> Outcome:
+    return _patiently(partial(task.run, threads))
+
+
+class Study(NamedTuple):
+    finished: list[Evaluate]
+    failures: list[str]
+    ran: int  # tasks; the others had been done already
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The fields of an `Evaluation`, with the priors and the design's file."""
+        return (row for task in self.finished for row in task.rows())
+
+
+def _task(source: Source, cases: Cases, folder: Path, force: bool) -> Evaluate:
+    problem, (label, _, rule) = source.problem, source.spec
+    identity, design, needs = fingerprint(problem, 64), label, None
+    if source.name == "optimal":
+        name = f"T{problem.horizon}-{identity[:16]}.h5"
+        needs = Solve(problem, folder / "designs" / name, force)
+    if rule:
+        file, _, name = label.rpartition(":")
+        design = f"{os.path.abspath(file)}:{name}"
+    code = rule.source if rule else None
+    points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
+    key = __version__, identity, label, code, points, cases.drift, cases.alpha
+    path = folder / "cases" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.jsonl"
+    return Evaluate(label, design, code, problem, cases, needs, path)
+
+
+def _spec(design: Any) -> Spec:
+    with ExitStack() as stack:
+        if not isinstance(design, str) or (spec := specs_of(design, stack)[0]).stored:
+            raise InputError(f"A study takes named designs and FILE.py:NAME, not {design!r}.")
+    return spec
+
+
+def planned(
+    design: Any,
+    horizon: Any,
+    *,
+    out: PathLike,
+    prior_c: Any,
+    prior_d: Any,
+    drift: Any,
+    force: bool,
+    **asked: Any,
+) -> list[Evaluate]:
+    """The cases of a study, each one checked."""
+    designs, horizons, drifts = listed(design), listed(horizon), listed(drift) or [0.0]
+    priors = [listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d)]
+    if not (size := math.prod(map(len, [designs, horizons, *priors, drifts]))):
+        raise InputError("A study needs at least one design and one T.")
+    if size > MAX_CASES:
+        raise InputError(f"The study has {size:,} cases, and the limit is {MAX_CASES:,}. Split it.")
+    tasks, by_drift = {}, [cases_of(drift=x, **asked) for x in drifts]
+    for spec, problem, cases in product(map(_spec, designs), product(horizons, *priors), by_drift):
+        (source,) = sources_of([spec], *problem)
+        cases.require_horizon(source.problem.horizon)
+        task = _task(source, cases, Path(out).absolute(), force)
+        tasks[task.path] = task
+    return list(tasks.values())
+
+
+def sweep(
+    design: str | Sequence[str],
+    horizon: int | Sequence[int],
+    *,
+    out: PathLike,
+    prior_c: Pair | Sequence[Pair] = (),
+    prior_d: Pair | Sequence[Pair] = (),
+    drift: float | Sequence[float] = (),
+    force: bool = False,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    progress: Progress = unwatched,
+    **asked: Any,
+) -> Study:
+    """Evaluate every combination, keeping designs and results in the folder `out`.
+
+    It takes `theta`, `null`, `grid`, `tests` and `alpha` as `evaluate` does. With the address of a
+    Dask `scheduler`, its workers do the work. A case that fails does not stop the others.
+    `force` discards checkpoints that another version of `bb` left.
+    """
+    cases = planned(
+        design,
+        horizon,
+        out=out,
+        prior_c=prior_c,
+        prior_d=prior_d,
+        drift=drift,
+        force=force,
+        **asked,
+    )
+    return carry_out(cases, out, scheduler, threads, progress)
+
+
+def carry_out(
+    cases: list[Evaluate],
+    out: PathLike,
+    scheduler: str | None,
+    threads: int | None,
+    progress: Progress,
+) -> Study:
+    count = thread_count(threads)
+    with ExitStack() as stack:
+        run: Runner = lambda tasks: ((task, attempt(task, count)) for task in tasks)  # noqa: E731
+        if scheduler is not None:
+            from .cluster import on_cluster
+
+            run = stack.enter_context(on_cluster(scheduler, attempt))
+        try:
+            for name in "designs", "cases":
+                Path(out, name).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
+        return _run_missing(cases, run, progress)
+
+
+def _work(task: Task) -> float:
+    return float(task.problem.horizon**3.5)
+
+
+def _failures(tasks: Sequence[Task], run: Runner, progress: Progress) -> dict[Path, str]:
+    failed, done, total = {}, 0.0, sum(map(_work, tasks))
+    for task, outcome in run(tasks):
+        if isinstance(task, Evaluate) and isinstance(outcome, bytes):
+            outcome = _patiently(partial(task.save, outcome))
+        if isinstance(outcome, str):
+            failed[task.path] = outcome
+        progress((done := done + _work(task)) / total)
+    return failed
+
+
+def _run_missing(cases: list[Evaluate], run: Runner, progress: Progress) -> Study:
+    solves = [x for x in dict.fromkeys(case.needs for case in cases) if x and not x.is_done()]
+    missing = [case for case in cases if not case.is_done()]
+    solving, evaluating = shares_of(progress, [sum(map(_work, x)) for x in (solves, missing)])
+    unsolved = _failures(solves, run, solving)
+    failed = {x.path: unsolved[x.needs.path] for x in cases if x.needs and x.needs.path in unsolved}
+    failed |= _failures([case for case in missing if case.path not in failed], run, evaluating)
+    failures = [f"{case}: {failed[case.path]}" for case in cases if case.path in failed]
+    finished = [case for case in cases if case.path not in failed]
+    return Study(finished, failures, len(solves) + len(missing))
