@@ -11,14 +11,12 @@ import sys
 from collections import deque
 
 import numba
+from binarybandit_cli.solver.band.solver import BandSolver
 
 from binarybandit_cli.model import Problem
 from binarybandit_cli.runtime.progress import unwatched
 from binarybandit_cli.runtime.workers import Workers
 from binarybandit_cli.solver.band.cells import mean_of_d, window_of
-from binarybandit_cli.solver.band.plan import Plan
-from binarybandit_cli.solver.band.recursion import Recursion
-from binarybandit_cli.solver.estimate import Costs
 
 
 @numba.njit
@@ -46,8 +44,10 @@ def largest_error(model, exact, rough):
 
 
 def compare(kind, horizon, workers):
-    plans = Plan(Problem(horizon)), Plan(Problem(horizon), precision=64 if kind == "cut" else 32)
-    exact, rough = (Recursion(Costs(plan), workers, unwatched) for plan in plans)
+    precisions = 64, 64 if kind == "cut" else 32
+    exact, rough = (BandSolver(Problem(horizon), None, bits) for bits in precisions)
+    exact.set_up(workers, unwatched)
+    rough.set_up(workers, unwatched)
     if kind == "cut":
         exact.models = [model._replace(cut=0.0) for model in exact.models]
     worst = 0.0
@@ -55,8 +55,8 @@ def compare(kind, horizon, workers):
     rough.begin()
     while exact.top >= 0:
         worst = max(worst, largest_error(exact.models[0], exact.bands[0], rough.bands[0]))
-        for recursion in exact, rough:
-            deque(recursion.advance(None), maxlen=0)
+        for solver in exact, rough:
+            deque(solver.advance(stored=False), maxlen=0)
     moved = abs(rough.solution().value / exact.solution().value - 1)
     print(f"{kind}, T = {horizon}: advantage {worst:.1e}, value {moved:.1e} relative", flush=True)
 

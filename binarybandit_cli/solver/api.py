@@ -9,13 +9,20 @@ from typing import Any
 
 from ..checks import listed, real, whole
 from ..errors import InputError
-from ..model import Finale, Prior, Problem, Solution, State, ThreeArmProblem, arm_priors
+from ..model import AnyProblem, Finale, Prior, Problem, Solution, State, ThreeArmProblem, arm_priors
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched
 from ..runtime.usercode import given_function, load_function
 from ..runtime.workers import Workers, thread_count
-from .band.plan import Plan
-from .estimate import Estimate, forecast, three_arm_estimate
+from .band.recursion import BandSolver
+from .protocol import Estimate, Job, Solver
+from .three_arms import ThreeArmSolver
+
+#: A problem goes to the first that takes it.
+SOLVERS: list[type[Solver]] = [
+    BandSolver,
+    ThreeArmSolver,
+]
 
 
 def solve(
@@ -56,40 +63,39 @@ def solve(
         progress: Called now and then with the share of the work that is done.
     """
     began = time.perf_counter()
-    variant = {"after": after, "randomize": randomize, "min_per_arm": min_per_arm}
-    plan = _plan(
+    solver = _solver(
         horizon,
         prior_c=prior_c,
         prior_d=prior_d,
+        after=after,
         finale=finale,
+        randomize=randomize,
+        min_per_arm=min_per_arm,
         start=start,
         precision=precision,
         arms=arms,
         prior_arm=prior_arm,
         out=out,
         checkpoint_every=checkpoint_every,
-        **variant,
     )
     with Workers(threads) as workers:
         if out is None:
-            solution = _online(plan, workers, progress)
+            solution = _online(solver, workers, progress)
         else:
-            from .to_file import store
+            from .to_file import solve_to_file
 
-            solution = store(plan, workers, progress, out, force, checkpoint_every)
+            solution = solve_to_file(solver, workers, progress, out, force, checkpoint_every)
     return replace(solution, seconds=time.perf_counter() - began)
 
 
 def estimate(horizon: int, *, threads: int | None = None, **settings: Any) -> Estimate:
     """What `solve` would cost with the same arguments. For a variant, time and disk are bounds."""
-    plan = _plan(
-        horizon, **{name: x for name, x in settings.items() if name not in ("force", "progress")}
-    )
-    how = thread_count(threads), settings.get("out") is not None, settings.get("checkpoint_every")
-    return forecast(plan, *how) if isinstance(plan, Plan) else three_arm_estimate(plan, *how)
+    asked = {name: x for name, x in settings.items() if name not in ("force", "progress")}
+    stored, every = asked.get("out") is not None, asked.get("checkpoint_every")
+    return _solver(horizon, **asked).forecast(Job(thread_count(threads), stored, every))
 
 
-def _plan(
+def _solver(
     horizon: int,
     *,
     finale: Callable[..., Any] | str | None = None,
@@ -100,7 +106,7 @@ def _plan(
     out: PathLike | None = None,
     checkpoint_every: float | None = None,
     **fields: Any,
-) -> Plan | ThreeArmProblem:
+) -> Solver:
     problem = Problem(horizon, finale=_finale(finale), **fields)
     if out is not None and start is not None:
         raise InputError("A stored design covers every state. Leave out either --from or --out.")
@@ -109,15 +115,11 @@ def _plan(
         if out is None:
             raise InputError("Only a stored solve has checkpoints. Give --out too.")
     if whole("The number of arms", arms, 2, 3) == 3:
-        given = {name: x != vars(Problem(horizon))[name] for name, x in vars(problem).items()}
-        for name, used in (
-            given | {"from": start is not None, "precision": precision != 64}
-        ).items():
-            if used:
-                raise InputError(
-                    f"--{name.replace('_', '-')} applies to two arms only. Leave it out."
-                )
-        return ThreeArmProblem(horizon, prior_arm)
+        usual = vars(Problem(horizon)) | {"from": False, "precision": 64}
+        given = vars(problem) | {"from": start is not None, "precision": precision}
+        if changed := [name.replace("_", "-") for name in usual if given[name] != usual[name]]:
+            raise InputError(f"--{changed[0]} applies to two arms only. Leave it out.")
+        return _solver_for(ThreeArmProblem(horizon, prior_arm), None, precision)
     if listed(prior_arm):
         if problem.priors != (Prior(), Prior()):
             raise InputError(
@@ -125,7 +127,11 @@ def _plan(
             )
         prior_c, prior_d = arm_priors(prior_arm, 2)
         problem = replace(problem, prior_c=prior_c, prior_d=prior_d)
-    return Plan(problem, State() if start is None else problem.state(start), precision)
+    return _solver_for(problem, None if start is None else problem.state(start), precision)
+
+
+def _solver_for(problem: AnyProblem, start: State | None, precision: int) -> Solver:
+    return next(kind for kind in SOLVERS if kind.takes(problem))(problem, start, precision)
 
 
 def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
@@ -137,11 +143,9 @@ def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
     return Finale(function.name, function.call)
 
 
-def _online(plan: Plan | ThreeArmProblem, workers: Workers, progress: Progress) -> Solution:
-    from .choice import set_up
-
-    recursion, _ = set_up(plan, workers, progress)
-    recursion.begin()
-    while recursion.top >= 0:
-        deque(recursion.advance(None), maxlen=0)
-    return recursion.solution()
+def _online(solver: Solver, workers: Workers, progress: Progress) -> Solution:
+    solver.set_up(workers, progress)
+    solver.begin()
+    while solver.top >= 0:
+        deque(solver.advance(stored=False), maxlen=0)
+    return solver.solution()

@@ -8,7 +8,7 @@ import fcntl
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -22,8 +22,7 @@ from ..model import AnyProblem
 from ..runtime.files import PathLike, beside, new_file
 from ..runtime.jit import source_key
 from ..store.header import fingerprint, flags_of
-
-Arrays = Mapping[str, NDArray[Any]]
+from .protocol import Arrays
 
 _DAMAGE = OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error
 

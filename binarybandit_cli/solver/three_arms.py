@@ -5,19 +5,20 @@
 An arm is among the best if its Q is within 1e-13 of V for each subject left.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from math import comb
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
 from ..evidence.beta import expected_maximum
-from ..model import Solution, ThreeArmProblem
+from ..model import AnyProblem, Solution, State, ThreeArmProblem
 from ..runtime.jit import kernel, step
+from ..runtime.machine import LATE_SPACE, PROCESS, fits, require_memory
 from ..runtime.progress import Progress
 from ..runtime.simd import (
     LANES,
@@ -31,12 +32,15 @@ from ..runtime.simd import (
 )
 from ..runtime.workers import Workers
 from ..store.blocks.shape import axes_of, layer_of
-from .band.plan import TIE
+from ..store.strips.encode import encode_masks
+from .protocol import START_UP, TIE_TOLERANCE, Arrays, Estimate, Job, Solver
 
-Packed = TypeVar("Packed")
+if TYPE_CHECKING:
+    from ..store.writer import Writer
 
 PAGE = 2**17  # cells in each page of a checkpoint
-TASK = 2**21  # cells
+CELLS_AT_ONCE = 2**21
+PER_STATE, PER_STORED = 2.4e-9, 1.3e-9  # seconds on one core of the machine in docs/benchmarks.md
 
 
 class Blocks(NamedTuple):
@@ -113,26 +117,43 @@ def advance_blocks(
             masks[cell - blocks.starts[task[0]]] = 7  # padding, so that no stored mask is ever 0
 
 
-class ThreeArmRecursion:
-    """Like `Recursion`, a layer at a time."""
+class ThreeArmSolver(Solver):
+    """A layer at a time, in two arrays."""
 
-    def __init__(self, problem: ThreeArmProblem, workers: Workers, progress: Progress) -> None:
-        self.problem, self.workers, self.progress = problem, workers, progress
-        self.top, self.action = problem.horizon - 1, 0
-        size = int(layer_of(problem.horizon, problem.symmetric).starts[-1]) + PAGE
+    problem: ThreeArmProblem
+
+    @staticmethod
+    def takes(problem: AnyProblem) -> bool:
+        return len(problem.priors) == 3
+
+    def __init__(self, problem: ThreeArmProblem, start: State | None, precision: int) -> None:
+        self.problem, self.top, self.action = problem, problem.horizon - 1, 0
+
+    def estimate(self, job: Job) -> Estimate:
+        horizon, share = self.problem.horizon, 1 / 5.5 if self.problem.symmetric else 1
+        states, layer = share * comb(horizon + 5, 6), 8 * self._size(horizon)
+        seconds = START_UP + states * (PER_STATE / job.threads + PER_STORED * job.stored)
+        design = int(4e3 + 0.15 * share * horizon**4 + 0.0145 * states) * job.stored
+        checkpoints = job.checkpoint_bytes(seconds, layer, design)
+        memory = PROCESS + 2 * layer + min(layer // 2, job.threads * 2**25)  # the last is for masks
+        return Estimate(seconds, memory, design, checkpoints, fits(memory, LATE_SPACE))
+
+    def set_up(self, workers: Workers, progress: Progress) -> None:
+        memory = self.estimate(Job(workers.threads)).memory_bytes
+        require_memory("This solve", memory, "Lower the horizon.", LATE_SPACE)
+        self.workers, self.progress = workers, progress
+        size = self._size(self.problem.horizon) + PAGE
         self.values = aligned_zeros(size), aligned_zeros(size)  # the later layer, and the new one
 
     def begin(self) -> None:
-        """Start from zeros, whatever a damaged checkpoint may have put in their place."""
         self.values = aligned_zeros(len(self.values[0])), self.values[1]
 
-    def advance(self, pack: Callable[[Any], Packed] | None) -> Iterator[Packed | None]:
+    def advance(self, stored: bool) -> Iterator[NDArray[np.uint8] | None]:
         blocks = self._blocks()
-        edges = np.unique(
-            np.searchsorted(blocks.starts[:-1], np.arange(0, blocks.starts[-1] + TASK, TASK))
-        )
+        cuts = np.arange(0, blocks.starts[-1] + CELLS_AT_ONCE, CELLS_AT_ONCE)
+        edges = np.unique(np.searchsorted(blocks.starts[:-1], cuts))
         yield from self.workers.map(
-            partial(self._advance, blocks, pack), list(pairwise(edges.tolist()))
+            partial(self._advance, blocks, stored), list(pairwise(edges.tolist()))
         )
         self.values, self.top = self.values[::-1], self.top - 1
         self.progress(1 - comb(self.top + 6, 6) / comb(self.problem.horizon + 5, 6))
@@ -142,15 +163,17 @@ class ThreeArmRecursion:
         regret = max(horizon * expected_maximum(*self.problem.priors) - value, 0.0)
         return Solution(horizon, self.action, value, value / horizon, regret, 0.0, arms=3)
 
-    def snapshot(self) -> dict[str, NDArray[Any]]:
-        return {"top": np.array(self.top)}
+    def writer(self, draft: BinaryIO) -> "Writer":
+        from ..store.writer import BlockWriter
 
-    def pages(self, saved: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        size = layer_of(int(saved["top"]) + 1, self.problem.symmetric).starts[-1]
+        return BlockWriter(draft, self.problem)
+
+    def pages(self, saved: Arrays) -> list[NDArray[Any]]:
+        size = self._size(int(saved["top"]) + 1)
         return [self.values[0][start : start + PAGE] for start in range(0, size, PAGE)]
 
-    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
-        self.top = int(saved["top"])
+    def _size(self, t: int) -> int:
+        return int(layer_of(t, self.problem.symmetric).starts[-1])
 
     def _blocks(self) -> Blocks:
         problem = self.problem
@@ -161,16 +184,16 @@ class ThreeArmRecursion:
             np.take_along_axis(layer.n, axes, 1),
             np.take_along_axis(strides, axes[:, None], 2),
         )
-        tie = TIE * (problem.horizon - self.top)
+        tie = TIE_TOLERANCE * (problem.horizon - self.top)
         return Blocks(n, np.array(problem.priors)[axes], layer.starts, children, strides, tie)
 
     def _advance(
-        self, blocks: Blocks, pack: Callable[[Any], Packed] | None, task: tuple[int, int]
-    ) -> Packed | None:
+        self, blocks: Blocks, stored: bool, task: tuple[int, int]
+    ) -> NDArray[np.uint8] | None:
         size = blocks.starts[task[1]] - blocks.starts[task[0]]
-        masks = np.empty(size if pack or not self.top else 0, np.uint8)
+        masks = np.empty(size if stored or not self.top else 0, np.uint8)
         counts = np.arange(self.top + 2.0 * LANES)
         advance_blocks(blocks, task, self.values, (counts, np.zeros(4 * len(counts))), masks)
         if not self.top:
             self.action = int(masks[0])
-        return pack(masks) if pack else None
+        return encode_masks(masks) if stored else None

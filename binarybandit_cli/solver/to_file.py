@@ -2,17 +2,15 @@
 
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..errors import BanditError, InputError
-from ..model import Problem, Solution, ThreeArmProblem
+from ..model import Problem, Solution, State
 from ..runtime.files import PathLike, beside, claimed, new_file, require_free, taken
 from ..runtime.machine import require_disk
 from ..runtime.progress import Progress
@@ -20,16 +18,13 @@ from ..runtime.workers import Workers
 from ..store.header import Header, fingerprint
 from ..store.layouts import open_design
 from ..store.reader import DesignFile
-from ..store.strips.encode import encode, encode_masks
-from ..store.writer import BlockWriter, StripWriter, Writer
-from .band.plan import Plan, surveyed
-from .band.recursion import Recursion
+from ..store.writer import Writer
 from .checkpoint import Checkpoint
-from .choice import AnyRecursion, set_up
-from .estimate import FIRST_CHECKPOINT, Estimate
+from .finale import survey_finale
+from .protocol import FIRST_CHECKPOINT, Estimate, Job, Solver
 
 
-class Schedule:
+class SaveTimer:
     """When to save: by default after a minute or a tenth of the work so far, if that is cheap."""
 
     def __init__(self, every: float | None, worked: float) -> None:
@@ -50,8 +45,8 @@ class Schedule:
         self.cost, self.last = self.worked - worked, time.monotonic()
 
 
-def store(
-    plan: Plan | ThreeArmProblem,
+def solve_to_file(
+    solver: Solver,
     workers: Workers,
     progress: Progress,
     out: PathLike,
@@ -60,27 +55,18 @@ def store(
 ) -> Solution:
     require_free(out, force=True)
     if os.path.exists(out) and not force:
-        return stored_solution(plan, workers, out)
+        return stored_solution(solver, workers, out)
     with new_file(out, force) as draft:
-        recursion, estimate = set_up(plan, workers, progress, stored=True, every=every)
-        precision = getattr(plan, "precision", 64)
-        checkpoint = Checkpoint(out, recursion.problem, precision)
+        solver.set_up(workers, progress)
+        checkpoint = Checkpoint(out, solver.problem, solver.precision)
         if not force:
             checkpoint.require_no_other()
-        require_space(estimate, checkpoint, out)
-        writer, pack = _writer_for(recursion, draft)
-        with writer:
-            solution = write_design(recursion, pack, writer, checkpoint, every)
-            writer.finish(Header(recursion.problem, precision, solution))
+        require_space(solver.estimate(Job(workers.threads, True, every)), checkpoint, out)
+        with solver.writer(draft) as writer:
+            solution = write_design(solver, writer, checkpoint, every)
+            writer.finish(Header(solver.problem, solver.precision, solution))
     checkpoint.clear()
     return solution
-
-
-def _writer_for(recursion: AnyRecursion, draft: BinaryIO) -> tuple[Writer, Callable[[Any], Any]]:
-    """A writer, and what packs actions for it."""
-    if isinstance(recursion, Recursion):
-        return StripWriter(draft, recursion.plan.horizon, recursion.plan.halves), encode
-    return BlockWriter(draft, recursion.problem), encode_masks
 
 
 def require_space(estimate: Estimate, checkpoint: Checkpoint, out: PathLike) -> None:
@@ -93,42 +79,43 @@ def require_space(estimate: Estimate, checkpoint: Checkpoint, out: PathLike) -> 
 
 
 def write_design(
-    recursion: AnyRecursion, pack: Any, writer: Writer, checkpoint: Checkpoint, every: float | None
+    solver: Solver, writer: Writer, checkpoint: Checkpoint, every: float | None
 ) -> Solution:
-    if saved := checkpoint.load(recursion.pages):
-        recursion.restore(saved)
+    if saved := checkpoint.load(solver.pages):
+        solver.restore(saved)
         writer.restore(saved)
     else:
-        recursion.begin()
-    schedule = Schedule(every, float(saved["worked"]) if saved else 0.0)
+        solver.begin()
+    timer = SaveTimer(every, float(saved["worked"]) if saved else 0.0)
     del saved  # it holds the old checkpoint's space
-    while recursion.top >= 0:
-        for piece in recursion.advance(pack):
+    while solver.top >= 0:
+        for piece in solver.advance(stored=True):
             writer.add(piece)
-        if recursion.top >= 0 and schedule.is_due():
-            worked, state = schedule.worked, recursion.snapshot()
+        if solver.top >= 0 and timer.is_due():
+            worked, state = timer.worked, solver.snapshot()
             arrays = chain(state.items(), [("worked", np.array(worked))], writer.snapshot())
-            checkpoint.save(recursion.pages(state), arrays)
-            schedule.saved(worked)
-    return recursion.solution()
+            checkpoint.save(solver.pages(state), arrays)
+            timer.saved(worked)
+    return solver.solution()
 
 
-def _solves(design: DesignFile, plan: Plan | ThreeArmProblem, workers: Workers) -> bool:
-    if not isinstance(plan, Plan) or not isinstance(design.problem, Problem):
-        return design.problem == plan
-    if replace(design.problem, finale=None) != replace(plan.problem, finale=None):
-        return False  # no need to survey a finale
-    return design.fingerprint == fingerprint(surveyed(plan, workers).problem, plan.precision)
+def _solves(design: DesignFile, solver: Solver, workers: Workers) -> bool:
+    problem = solver.problem
+    if isinstance(problem, Problem) and isinstance(design.problem, Problem):
+        if replace(problem, finale=design.problem.finale) != design.problem:
+            return False  # no need to survey a finale
+        problem = survey_finale(problem, State(), workers).problem
+    return design.fingerprint == fingerprint(problem, solver.precision)
 
 
-def stored_solution(plan: Plan | ThreeArmProblem, workers: Workers, path: PathLike) -> Solution:
+def stored_solution(solver: Solver, workers: Workers, path: PathLike) -> Solution:
     """The answer in an existing file, which must hold this very design, undamaged."""
     try:
         design = open_design(path)
     except InputError:
         raise taken(path) from None
     with design:
-        if not _solves(design, plan, workers):
+        if not _solves(design, solver, workers):
             raise InputError(
                 f"{path} already holds a different design. Choose another name, or add --force."
             )

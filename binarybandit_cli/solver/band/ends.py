@@ -6,9 +6,9 @@ from ...arrays import Floats, Ints
 from ...runtime.jit import kernel, step
 from ...runtime.simd import LANES, columns_for
 from ...store.strips.shape import DEPTH, WIDTH
+from .advance import Scratch, place_of
 from .cells import Band, Model, N, S, keep_row, mean_of_d, page_is_full
 from .means import Posterior, gain, updated
-from .sweep import Scratch, place_of
 
 
 class Terminal(NamedTuple):
@@ -84,9 +84,9 @@ def seed(
 
 @kernel
 def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
-    """Carry V(sC, fC, 0, 0) = pC + E_C[V] - lower through the pass just swept from layer t.
+    """Carry V(sC, fC, 0, 0) = pC + E_C[V] - lower through the pass just made from layer t.
 
-    The stack nD = sD = 0 is swept last, so its lowers are still in slot 0.
+    The stack nD = sD = 0 advances last, so its lowers are still in slot 0.
     """
     lo, hi = scratch.extents[0, 0] * LANES, scratch.extents[0, 1] * LANES
     for nC in range(t, max(t - DEPTH, -1), -1):

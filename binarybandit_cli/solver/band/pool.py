@@ -40,10 +40,10 @@ class Pool:
             return self.free.pop()
 
     def reached(self, strip: Strip, n: int) -> None:
-        """Note that a strip's sweep has read every block above n; -1 if it is done."""
+        """Note that a strip's advance has read every block above n; -1 if it is done."""
         with self._lock:
             self._unread[strip] = n
-            # A strip's pages are read by its own sweep, and by that of the strip before it.
+            # A strip's pages are read by its own advance, and by that of the strip before it.
             for first in strip.first, strip.first + WIDTH:
                 own, before = (strip._replace(first=max(x, 0)) for x in (first, first - WIDTH))
                 unread = max(self._unread.get(reader, strip.top) for reader in (own, before))

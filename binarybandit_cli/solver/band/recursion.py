@@ -1,81 +1,108 @@
-"""Schedule the kernels: passes from the last layer to the first, with strips across threads."""
+"""Run the kernels: passes from the last layer to the first, with strips across threads."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Ints
 from ...evidence.beta import expected_maximum
-from ...model import Action, Solution
+from ...model import Action, AnyProblem, Problem, Solution, State
 from ...runtime.progress import Progress, between
 from ...runtime.simd import LANES, aligned_zeros
 from ...runtime.workers import Workers
+from ...store.strips.coding import Piece
+from ...store.strips.encode import encode
 from ...store.strips.shape import DEPTH, Actions, Strip, strips_of
-from ..estimate import Costs
+from ..finale import rewards_in
+from ..protocol import TIE_TOLERANCE, Arrays, Estimate, Job, Solver
+from .advance import Scratch, advance_strip, changes_per_stack, new_scratch
 from .cells import CHANGES, FREE, LIMIT, Band, Model, N, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed
-from .plan import CUT, TIE, Plan
+from .estimate import Costs, safe_estimate
 from .pool import Pool
+from .remainder import CUT, Remainder
 from .signs import Record
-from .sweep import Scratch, changes_per_stack, new_scratch, sweep
 
-Packed = TypeVar("Packed")
+if TYPE_CHECKING:
+    from ...store.writer import Writer
 
 
-def model_of(plan: Plan, half: int) -> Model:
-    major, minor = plan.arms(half)
-    counts = np.arange(plan.horizon + 3 * LANES)
+def model_of(rest: Remainder, half: int) -> Model:
+    major, minor = rest.arms(half)
+    counts = np.arange(rest.horizon + 3 * LANES)
     alpha = aligned_zeros(len(counts))
     alpha[:] = major.prior.a + counts
     inverse = 1 / (sum(major.prior) + counts)
-    twins = plan.twins(half) or (plan.horizon, 0)
-    tolerances = CUT * plan.scale, TIE * plan.scale
-    return Model(alpha, inverse, *minor.prior, plan.problem.randomize, *tolerances, *twins)
+    twins = rest.twins(half) or (rest.horizon, 0)
+    tolerances = CUT * rest.scale, TIE_TOLERANCE * rest.scale
+    return Model(alpha, inverse, *minor.prior, rest.problem.randomize, *tolerances, *twins)
 
 
-class Recursion:
+class BandSolver(Solver):
     """The state of a solve: the next pass's first layer, and the values on its edge."""
 
-    def __init__(self, costs: Costs, workers: Workers, progress: Progress) -> None:
+    @staticmethod
+    def takes(problem: AnyProblem) -> bool:
+        return len(problem.priors) == 2
+
+    def __init__(self, problem: Problem, start: State | None, precision: int) -> None:
+        self.rest = Remainder(problem, start or State(), precision)
+        self.problem, self.precision = problem, precision
+
+    def estimate(self, job: Job) -> Estimate:
+        return Costs(self.rest).estimate(job)
+
+    def forecast(self, job: Job) -> Estimate:
+        return safe_estimate(self.rest, job)
+
+    def set_up(self, workers: Workers, progress: Progress) -> None:
+        rest, costs = self.rest, Costs(replace(self.rest, finale_symmetric=True))
+        costs.require_memory(workers.threads)  # at best, before the slow survey
+        if rest.problem.finale:
+            rest = rest.with_survey(workers, between(progress, 0, costs.finale_share))
+            costs = Costs(rest)
+            costs.require_memory(workers.threads)
+        self.rest, self.problem, self.top = rest, rest.problem, rest.horizon - 1
         self.costs, self.workers, self.progress = costs, workers, progress
-        self.plan = plan = costs.plan
-        self.problem = plan.problem
-        self.pool = Pool(plan.horizon, plan.precision, costs.pool_bytes(workers.threads))
-        self.models = [model_of(plan, half) for half in range(plan.halves)]
-        self.bands = self.new_bands(plan.horizon - 1)
-        self.edge = np.zeros(plan.horizon + 1)
+        self.pool = Pool(rest.horizon, rest.precision, costs.pool_bytes(workers.threads))
+        self.models = [model_of(rest, half) for half in range(rest.halves)]
+        self.bands = self.new_bands(self.top)
+        self.edge = np.zeros(rest.horizon + 1)
         self.action = Action.EITHER
         self._local = threading.local()
 
-    @property
-    def top(self) -> int:
-        """The next layer to decide, or a negative number at the end."""
-        return self.bands[0].t
+    def writer(self, draft: BinaryIO) -> "Writer":
+        from ...store.writer import StripWriter
+
+        return StripWriter(draft, self.rest.horizon, self.rest.halves)
 
     def solution(self) -> Solution:
-        plan, problem = self.plan, self.plan.problem
-        value, proportion, regret = float(self.edge[0]) + plan.finale_low, None, None
+        rest, problem = self.rest, self.rest.problem
+        value, proportion, regret = float(self.edge[0]) + rest.finale_low, None, None
         if not problem.finale and not problem.min_per_arm:
-            subjects = plan.horizon + problem.after
-            best = expected_maximum(*(arm.prior for arm in plan.arms(0)))
+            subjects = rest.horizon + problem.after
+            best = expected_maximum(*(arm.prior for arm in rest.arms(0)))
             proportion, regret = value / subjects, max(subjects * best - value, 0.0)
         return Solution(problem.horizon, self.action, value, proportion, regret, seconds=0.0)
 
-    def snapshot(self) -> dict[str, NDArray[Any]]:
-        """The state between two passes, apart from what the pool's pages hold."""
+    def snapshot(self) -> Arrays:
         rows = {f"rows{half}": band.rows for half, band in enumerate(self.bands)}
-        return {"top": np.array(self.top), "edge": self.edge, "pages": self.pool.snapshot(), **rows}
+        return {**super().snapshot(), "edge": self.edge, "pages": self.pool.snapshot(), **rows}
 
-    def pages(self, saved: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    def pages(self, saved: Arrays) -> list[NDArray[Any]]:
         return self.pool.views(saved["pages"])
 
-    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
-        top, halves = int(saved["top"]), range(self.plan.halves)
-        self.bands = [Band(top, self.pool.cells, saved[f"rows{half}"].copy()) for half in halves]
+    def restore(self, saved: Arrays) -> None:
+        super().restore(saved)
+        self.bands = [
+            Band(self.top, self.pool.cells, saved[f"rows{half}"].copy())
+            for half in range(self.rest.halves)
+        ]
         self.edge[:] = saved["edge"]
         self.pool.restore(saved["pages"])
 
@@ -84,33 +111,32 @@ class Recursion:
         return [Band(t, self.pool.cells, np.zeros((rows, 3), np.uint32)) for _ in self.models]
 
     def begin(self) -> None:
-        """Set up the last layer."""
         progress = between(self.progress, self.costs.finale_share, 2 * self.costs.finale_share)
-        self.workers.run(self._seed, strips_of(self.top, self.plan.halves), progress)
-        plan, model = self.plan, self.models[0]
-        c, d = plan.arms(0)
-        final_c = model.alpha[: plan.horizon + 1] * model.inverse[plan.horizon]
-        self.edge[:] = plan.problem.after * np.maximum(final_c, d.prior.a / sum(d.prior))
-        self.edge -= plan.penalty * (d.owed > 0 or c.owed > plan.horizon)
-        if plan.problem.finale:
+        self.workers.run(self._seed, strips_of(self.top, self.rest.halves), progress)
+        rest, model = self.rest, self.models[0]
+        c, d = rest.arms(0)
+        final_c = model.alpha[: rest.horizon + 1] * model.inverse[rest.horizon]
+        self.edge[:] = rest.problem.after * np.maximum(final_c, d.prior.a / sum(d.prior))
+        self.edge -= rest.penalty * (d.owed > 0 or c.owed > rest.horizon)
+        if rest.problem.finale:
             self.edge += self._rewards(0, 0, 0)[0]
 
-    def advance(self, pack: Callable[[Actions], Packed] | None) -> Iterator[Packed | None]:
-        """Make one pass. Yields each strip's actions, packed in the thread that found them."""
-        top, halves = self.top, self.plan.halves
+    def advance(self, stored: bool) -> Iterator[Piece | None]:
+        """Make one pass."""
+        top, halves = self.top, self.rest.halves
         past_middle = range(top // 2 + 1, min((top + DEPTH) // 2, top) + 1)
         blocks = [(half, n) for half in range(halves) for n in past_middle]
         self.workers.run(self._mirror, blocks)
         targets = self.new_bands(top - DEPTH)
-        yield from self.workers.map(partial(self._sweep, targets, pack), strips_of(top, halves))
+        yield from self.workers.map(partial(self._advance, targets, stored), strips_of(top, halves))
         self.pool.end_pass(top)
-        self.bands = targets
+        self.bands, self.top = targets, top - DEPTH
         self.progress(self.costs.share_done(self.top))
 
     @property
     def _scratch(self) -> Scratch:
         if not hasattr(self._local, "scratch"):
-            self._local.scratch = new_scratch(self.plan.horizon)
+            self._local.scratch = new_scratch(self.rest.horizon)
         return self._local.scratch  # type: ignore[no-any-return]
 
     def _make_room(self, band: Band, cursor: Ints, owner: Strip | None) -> None:
@@ -120,19 +146,19 @@ class Recursion:
             cursor[LIMIT] = cursor[FREE] + self.pool.page
 
     def _rewards(self, half: int, n: int, first: int) -> Floats:
-        return self.plan.rewards(half, n, first) - self.plan.finale_low
+        return rewards_in(self.rest.problem, self.rest.start, half, n, first) - self.rest.finale_low
 
     def _seed(self, strip: Strip) -> None:
-        plan, (half, top, first) = self.plan, strip
-        major, minor = plan.arms(half)
+        rest, (half, top, first) = self.rest, strip
+        major, minor = rest.arms(half)
         model, band = self.models[half], self.bands[half]
         cursor = np.array([top // 2, first, 0, 0, 0])
-        finale = plan.problem.finale
+        finale = rest.problem.finale
         after_c = self._rewards(half, top // 2 + 1, first) if finale else np.empty((0, 0))
         for end in range(top // 2, first - 1, -1) if finale else [first]:
             after_d, after_c = after_c, self._rewards(half, end, first) if finale else after_c
-            rewards = float(plan.problem.after), plan.penalty, major.owed, minor.owed
-            terminal = Terminal(*rewards, plan.strong, *plan.posteriors(half), after_c, after_d)
+            rewards = float(rest.problem.after), rest.penalty, major.owed, minor.owed
+            terminal = Terminal(*rewards, rest.strong, *rest.posteriors(half), after_c, after_d)
             while not seed(model, terminal, band, first, end, self._scratch.upper, cursor):
                 self._make_room(band, cursor, strip)
 
@@ -143,15 +169,13 @@ class Recursion:
         while not mirror_block(self.models[half], band, other, self._scratch.upper, cursor):
             self._make_room(band, cursor, None)
 
-    def _sweep(
-        self, targets: list[Band], pack: Callable[[Actions], Packed] | None, strip: Strip
-    ) -> Packed | None:
+    def _advance(self, targets: list[Band], stored: bool, strip: Strip) -> Piece | None:
         half, top, first = strip
         model, source, target = self.models[half], self.bands[half], targets[half]
         cursor = np.array([min((top + DEPTH) // 2, top), 0, 0, 0, 0])
         switch = np.zeros(strip.shape, np.int16)
         changes = np.empty((2 * changes_per_stack(top), 3), np.int32)
-        while not sweep(
+        while not advance_strip(
             model, source, target, first, self._scratch, Record(switch.ravel(), changes, cursor)
         ):
             self.pool.reached(strip, int(cursor[N]))
@@ -165,4 +189,4 @@ class Recursion:
             advance_edge(model, self._scratch, top, self.edge)
             if top < DEPTH:
                 self.action = Action(actions.first_in_row((top // 2, 0, top)))
-        return pack(actions) if pack else None
+        return encode(actions) if stored else None

@@ -6,14 +6,12 @@ deviations of how far the two means can still move.
 
 from dataclasses import replace
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
-from ..model import ThreeArmProblem
-from ..runtime.machine import (
+from ...arrays import Floats
+from ...runtime.machine import (
     LATE_SPACE,
     PROCESS,
     THREAD_SPACE,
@@ -22,85 +20,53 @@ from ..runtime.machine import (
     fits,
     require_memory,
 )
-from ..runtime.progress import Progress, between
-from ..runtime.workers import Workers
-from ..store.blocks.shape import layer_of
-from ..store.strips.shape import DEPTH, WIDTH
-from .band.plan import Plan, surveyed
-from .band.sample import sample_of
+from ...store.strips.shape import DEPTH, WIDTH
+from ..finale import PER_REWARD
+from ..protocol import START_UP, Estimate, Job
+from .remainder import Remainder
+from .sample import sample_of
 
 DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES = 24
 
 # Seconds on one core of the machine in docs/benchmarks.md.
-START_UP, PER_ROW, PER_CELL = 0.35, 26e-9, 0.18e-9
-PER_REWARD = 15e-9
-PER_STATE, PER_STORED = 2.4e-9, 1.3e-9  # with three arms
+PER_ROW, PER_CELL = 26e-9, 0.18e-9
 
 SCRATCH = 13 * (WIDTH + DEPTH) * DEPTH  # bytes in each thread, for each subject
 PER_CHANGE = 6  # bytes, for each change of action in the last layer, until its strip is written
-FIRST_CHECKPOINT = 60.0  # seconds
 MARGIN = 2.0  # by which a variant may beat the model of time and disk
 HEADROOM = 1.1  # so that the memory of a forecast is enough
 
 
-class Estimate(NamedTuple):
-    seconds: float
-    memory_bytes: int
-    design_bytes: int
-    checkpoint_bytes: int  # on the disk at once: the old checkpoint and the new
-    fits: bool | None  # in the memory that is available; None if it is too close to tell
-
-
-def _checkpoints(seconds: float, layer: int, design: int, every: float | None) -> int:
-    saves = design and 2 * seconds > (FIRST_CHECKPOINT if every is None else every)
-    return 2 * (layer + design) if saves else 0
-
-
-def three_arm_estimate(
-    problem: ThreeArmProblem, threads: int, stored: bool, every: float | None
-) -> Estimate:
-    horizon, share = problem.horizon, 1 / 5.5 if problem.symmetric else 1
-    states, layer = (
-        share * comb(horizon + 5, 6),
-        8 * int(layer_of(horizon, problem.symmetric).starts[-1]),
-    )
-    seconds = START_UP + states * (PER_STATE / threads + PER_STORED * stored)
-    design = int(4e3 + 0.15 * share * horizon**4 + 0.0145 * states) if stored else 0
-    checkpoints = _checkpoints(seconds, layer, design, every)
-    memory = PROCESS + 2 * layer + min(layer // 2, threads * 2**25)  # the last is for tasks
-    return Estimate(seconds, memory, design, checkpoints, fits(memory, LATE_SPACE))
-
-
 class Costs:
-    """The cells and rows in a sample of a plan's layers."""
+    """The cells and rows in a sample of the layers."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.sample = plan, sample_of(plan)
-        self.layers = (plan.horizon - 1) * np.linspace(0, 1, SAMPLES)
-        self.rows = plan.halves * (self.layers / 2 + 1) * (self.layers / 2 + 2) / 2
-        self.cells = np.sum([self._cells(half) for half in range(plan.halves)], axis=0)
-        problem = plan.problem
+    def __init__(self, rest: Remainder) -> None:
+        self.rest, self.sample = rest, sample_of(rest)
+        self.layers = (rest.horizon - 1) * np.linspace(0, 1, SAMPLES)
+        self.rows = rest.halves * (self.layers / 2 + 1) * (self.layers / 2 + 2) / 2
+        self.cells = np.sum([self._cells(half) for half in range(rest.halves)], axis=0)
+        problem = rest.problem
         self.finale_share = 0.3 if problem.finale else 0.0  # for each of its two evaluations
         dearer = problem.randomize < 1 or problem.min_per_arm or problem.finale
         self.seconds = PER_ROW * self.rows + PER_CELL * (2 if dearer else 1) * self.cells
 
     def _cells(self, half: int) -> Floats:
-        plan, (major, minor) = self.plan, self.plan.arms(half)
+        rest, (major, minor) = self.rest, self.rest.arms(half)
         shares = (np.arange(SAMPLES) + 0.5) / SAMPLES
         t = self.layers[:, None, None]
         nD = t / 2 * shares[:, None]
-        nC, left = t - nD, plan.horizon - t
+        nC, left = t - nD, rest.horizon - t
         weight_c, weight_d = sum(major.prior) + nC, sum(minor.prior) + nD
         p = (minor.prior.a + nD * shares) / weight_d
         move_c, move_d = (
             DEVIATIONS * np.sqrt(p * (1 - p) * left / (weight * (weight + left)))
             for weight in (weight_c, weight_d)
         )
-        if plan.problem.randomize < 1:
+        if rest.problem.randomize < 1:
             move_c = move_d = 0.82 * np.maximum(move_c, move_d)
         lo, hi = (np.clip(x * weight_c - major.prior.a, 0, nC) for x in (p - move_d, p + move_c))
-        P = plan.problem.randomize
+        P = rest.problem.randomize
         doubt = 5 * np.sqrt(P * (1 - P) * left)  # in the subjects that an arm will get
 
         def short(n: Floats, owed: int, share: float, luck: Floats) -> NDArray[np.bool_]:
@@ -126,18 +92,18 @@ class Costs:
 
     @property
     def strips(self) -> int:
-        return self.plan.halves * (self.plan.horizon // (2 * WIDTH) + 1)
+        return self.rest.halves * (self.rest.horizon // (2 * WIDTH) + 1)
 
     @property
     def layer_bytes(self) -> int:
         """Of the pool: the largest layer, and the pages that strips and mirrors leave part full."""
-        pages = self.strips + self.plan.halves * DEPTH
-        cells = HEADROOM * self.cells.max() + pages * WIDTH * self.plan.horizon
-        return int(cells * self.plan.precision / 8)
+        pages = self.strips + self.rest.halves * DEPTH
+        cells = HEADROOM * self.cells.max() + pages * WIDTH * self.rest.horizon
+        return int(cells * self.rest.precision / 8)
 
     def overhead(self, threads: int) -> int:
         """The memory needed besides the process and the pool: row tables and threads' scratch."""
-        horizon, busy = self.plan.horizon, min(threads, self.strips)
+        horizon, busy = self.rest.horizon, min(threads, self.strips)
         scratch = SCRATCH * horizon
         actions = 2 * WIDTH * DEPTH * horizon
         changes = PER_CHANGE * self.sample.changes * WIDTH * DEPTH * horizon**2
@@ -146,7 +112,7 @@ class Costs:
     def reserved(self, threads: int) -> int:
         """The address space needed beyond the memory: stacks, and scratch that is hardly used."""
         idle = min(max(threads - self.strips, 0), DEPTH)
-        scratch = SCRATCH * self.plan.horizon
+        scratch = SCRATCH * self.rest.horizon
         return LATE_SPACE + min(threads, self.strips + DEPTH) * THREAD_SPACE // 4 + idle * scratch
 
     def pool_bytes(self, threads: int) -> int:
@@ -155,54 +121,40 @@ class Costs:
         memory = available_memory() - 24 * self.rows[-1]
         return int(max(min(memory, space, (space + self.layer_bytes) / 2), 0))
 
-    def estimate(self, threads: int, stored: bool = False, every: float | None = None) -> Estimate:
+    def estimate(self, job: Job) -> Estimate:
         """What is likely."""
-        plan, horizon = self.plan, self.plan.horizon
+        rest, horizon, threads = self.rest, self.rest.horizon, job.threads
         seconds = START_UP + self.seconds.mean() * horizon / min(threads, max(self.strips / 2, 1))
-        if plan.problem.finale:  # it is called for each survey, and again for the last layer
-            seconds += PER_REWARD * sum(x.horizon**3 / 6 for x in (plan, *plan.surveys))
-        design = int(4e3 + plan.halves * (40 * horizon + 0.035 * horizon**2.6)) if stored else 0
-        checkpoints = _checkpoints(seconds, self.layer_bytes, design, every)
+        if rest.problem.finale:  # it is called for each survey, and again for the last layer
+            seconds += PER_REWARD * (horizon**3 / 6 + sum(rest.survey_sizes))
+        design = int(4e3 + rest.halves * (40 * horizon + 0.035 * horizon**2.6)) * job.stored
+        checkpoints = job.checkpoint_bytes(seconds, self.layer_bytes, design)
         memory = PROCESS + self.overhead(threads) + self.layer_bytes
         return Estimate(
             float(seconds), memory, design, checkpoints, fits(memory, self.reserved(threads))
         )
 
+    def require_memory(self, threads: int) -> None:
+        can_halve = self.rest.precision == 64 and not self.rest.problem.min_per_arm
+        remedy = "Lower the horizon, or use --precision 32." if can_halve else "Lower the horizon."
+        size = self.estimate(Job(threads)).memory_bytes
+        require_memory("This solve", size, remedy, self.reserved(threads))
 
-def forecast(plan: Plan, threads: int, stored: bool, every: float | None) -> Estimate:
+
+def safe_estimate(rest: Remainder, job: Job) -> Estimate:
     """The likely costs, but for a variant upper bounds on its time and disk."""
-    costs = Costs(replace(plan, finale_symmetric=sample_of(plan).symmetric))
-    likely, problem = costs.estimate(threads, stored, every), plan.problem
+    costs = Costs(replace(rest, finale_symmetric=sample_of(rest).symmetric))
+    likely, problem = costs.estimate(job), rest.problem
     if not (problem.after or problem.finale or problem.min_per_arm or problem.randomize < 1):
         return likely
     switches = problem.after**0.25  # many later patients make rows switch several times
     design = MARGIN * likely.design_bytes * (1 + switches / 3)
     design *= 6 if problem.min_per_arm and problem.randomize < 1 else 1
     if problem.finale:  # its actions may be noise
-        design = stored * (design + comb(problem.horizon + 3, 4) / 2)
+        design = job.stored * (design + comb(problem.horizon + 3, 4) / 2)
     checkpoints = likely.checkpoint_bytes and MARGIN * likely.checkpoint_bytes + 2 * design
     return likely._replace(
         seconds=MARGIN * likely.seconds * (1 + switches / 20),
         design_bytes=int(design),
         checkpoint_bytes=int(checkpoints),
     )
-
-
-def prepared(plan: Plan, workers: Workers, progress: Progress) -> Costs:
-    """Survey a plan that fits in memory. That is slow, so first check the best that it may find."""
-    costs = _affordable(replace(plan, finale_symmetric=True), workers)
-    if plan.problem.finale:
-        return _affordable(
-            surveyed(plan, workers, between(progress, 0, costs.finale_share)), workers
-        )
-    return costs
-
-
-def _affordable(plan: Plan, workers: Workers) -> Costs:
-    costs = Costs(plan)
-    remedy = "Lower the horizon" + (
-        ", or use --precision 32." if plan.precision == 64 and not plan.problem.min_per_arm else "."
-    )
-    size = costs.estimate(workers.threads).memory_bytes
-    require_memory("This solve", size, remedy, costs.reserved(workers.threads))
-    return costs

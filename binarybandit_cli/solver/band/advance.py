@@ -247,7 +247,7 @@ def advance_stack(
 
 
 @kernel
-def sweep(
+def advance_strip(
     model: Model, source: Band, target: Band, first: int, scratch: Scratch, record: Record
 ) -> bool:
     """Carry the rows with first <= sD < first + WIDTH from the source layer to the target.

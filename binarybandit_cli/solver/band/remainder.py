@@ -1,27 +1,23 @@
-"""A problem as the recursion sees it: from its starting state on, and one half at a time."""
+"""What remains of a problem from its starting state on, seen one half at a time."""
 
-import hashlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats
 from ...errors import InputError
 from ...model import MAX_REWARD, Prior, Problem, State
-from ...runtime.progress import Progress, shares_of, unwatched
-from ...runtime.usercode import call_on_states
+from ...runtime.progress import Progress, shares_of
 from ...runtime.workers import Workers
-from ...store.strips.shape import WIDTH
+from ..finale import survey_finale
 from .means import Posterior
 
-CUT = 1e-15  # these two are relative to the scale
-TIE = 1e-13
+CUT = 1e-15  # relative to the scale
 
 
-class Arm(NamedTuple):
+class ArmAtStart(NamedTuple):
     prior: Prior  # updated with what was seen before the start
     successes: int
     failures: int
@@ -29,7 +25,7 @@ class Arm(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Remainder:
     problem: Problem
     start: State = State()
     precision: int = 64
@@ -93,15 +89,23 @@ class Plan:
         return max(later + self.finale_range + self.penalty * at_stake, 1.0)
 
     @property
-    def surveys(self) -> list["Plan"]:
-        """The plans on whose final states the finale must be known.
+    def survey_starts(self) -> list[State]:
+        """The states after which the finale must be known.
 
-        A penalty that may be paid must be the stored design's, so it depends on all of them.
+        A penalty that may be paid must be the stored design's, so it depends on every final state.
         """
-        if not self.problem.finale:
-            return []
         paid = self.owed and self.problem.randomize < 1
-        return [self, replace(self, start=State())] if paid and any(self.start) else [self]
+        return [self.start, State()] if paid and any(self.start) else [self.start]
+
+    @property
+    def survey_sizes(self) -> list[float]:
+        return [(self.problem.horizon - sum(start)) ** 3 / 6 for start in self.survey_starts]
+
+    def with_survey(self, workers: Workers, progress: Progress) -> "Remainder":
+        stages = zip(self.survey_starts, shares_of(progress, self.survey_sizes), strict=True)
+        found = [survey_finale(self.problem, start, workers, stage) for start, stage in stages]
+        problem, low, span, symmetric = found[0]
+        return Remainder(problem, self.start, self.precision, low, span, symmetric, found[-1].range)
 
     @property
     def halves(self) -> int:
@@ -111,11 +115,11 @@ class Plan:
             return 1 if c == d and self.finale_symmetric else 2
         return 1 if (c.prior, c.owed) == (d.prior, d.owed) else 2
 
-    def arms(self, half: int) -> tuple[Arm, Arm]:
+    def arms(self, half: int) -> tuple[ArmAtStart, ArmAtStart]:
         """The major arm and the minor arm."""
         problem, start = self.problem, self.start
         c, d = (
-            Arm(Prior(a + s, b + f), s, f, max(problem.min_per_arm - s - f, 0))
+            ArmAtStart(Prior(a + s, b + f), s, f, max(problem.min_per_arm - s - f, 0))
             for (a, b), (s, f) in ((problem.prior_c, start[:2]), (problem.prior_d, start[2:]))
         )
         return (d, c) if half else (c, d)
@@ -137,56 +141,3 @@ class Plan:
         if (major.owed or minor.owed) and major.owed - minor.owed != successes + failures:
             return None
         return int(successes + failures), int(successes)
-
-    def rewards(self, half: int, n: int, first: int) -> Floats:
-        """The finale, by row from `first` to `first` + WIDTH and by cell, in a final block."""
-        finale = self.problem.finale
-        assert finale
-        assert finale.function
-        major, minor = self.arms(half)
-        rows, cells = np.arange(first, min(first + WIDTH, n) + 1), np.arange(self.horizon - n + 1)
-        along = [
-            np.tile(x, len(rows)) for x in (major.successes + cells, major.failures + cells[::-1])
-        ]
-        across = [x.repeat(len(cells)) for x in (minor.successes + rows, minor.failures + n - rows)]
-        counts = across + along if half else along + across
-        values = call_on_states(f"The finale {finale.name}", finale.function, counts)
-        return values.reshape(len(rows), len(cells))
-
-
-def surveyed(plan: Plan, workers: Workers, progress: Progress = unwatched) -> Plan:
-    """The plan, with what must be known of its finale: range, symmetry and digest."""
-    if not plan.problem.finale:
-        return plan
-    np.empty(2**24, np.uint8)  # once malloc has freed this, it recycles the finale's temporaries
-    stages = shares_of(progress, [scope.horizon**3 for scope in plan.surveys])
-    found = [_survey(x, workers, stage) for x, stage in zip(plan.surveys, stages, strict=True)]
-    return replace(found[0], penalty_range=found[-1].finale_range)
-
-
-def _survey(plan: Plan, workers: Workers, progress: Progress) -> Plan:
-    problem = plan.problem
-    assert problem.finale
-
-    def survey(n: int) -> tuple[float, float, bool, bytes]:
-        low, high, symmetric, digest = np.inf, -np.inf, True, hashlib.sha256()
-        for first in range(0, n + 1, WIDTH):
-            workers.check()
-            pair = plan.rewards(0, n, first), plan.rewards(1, n, first)
-            symmetric &= np.array_equal(*pair)
-            for values in pair:
-                low, high = min(low, values.min()), max(high, values.max())
-                digest.update(values.data)
-        return low, high, symmetric, digest.digest()
-
-    blocks = workers.map(survey, range(plan.horizon // 2 + 1), lambda done: progress(done**2))
-    lows, highs, symmetries, digests = zip(*blocks, strict=True)
-    low, span = float(min(lows)), float(max(highs)) - float(min(lows))
-    if span > MAX_REWARD:
-        raise InputError(
-            f"The finale {problem.finale.name} has a range of {span:g}, and the limit is "
-            f"{MAX_REWARD:g}: beyond it, rounding would hide single successes. Scale it down."
-        )
-    finale = replace(problem.finale, digest=hashlib.sha256(b"".join(digests)).hexdigest())
-    problem = replace(problem, finale=finale)
-    return Plan(problem, plan.start, plan.precision, low, span, all(symmetries))
