@@ -12,6 +12,6 @@ import survival
 
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
-    print(f"100 kills: all {survival.kill_and_resume(100, seed=1)} solves ended in the same bytes")
+    print(f"100 kills: {survival.kill_and_resume(100, seed=1)} left a checkpoint; no byte differed")
     print(f"{survival.fail_writes(15)} failed writes: the earlier file was kept, and each resumed")
     print(f"1,000 damaged files: {survival.damage(1000, seed=1)} refused, the rest answered right")

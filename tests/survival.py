@@ -14,6 +14,7 @@ from twins import layer_states
 import binarybandit_cli as bb
 
 SOLVE = "solve --T 700 --prior-c 2 3 --checkpoint-every 0 --force --out design.h5"
+CHECKPOINT = "design.h5.bb-checkpoint"
 SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 
 
@@ -34,8 +35,8 @@ def heed_signals():
 
 
 def kill_and_resume(kills, seed):
-    """Returns how many solves were finished."""
-    random, finished = np.random.default_rng(seed), 0
+    """Returns how many kills left a checkpoint to resume from."""
+    random, resumable = np.random.default_rng(seed), 0
     whole = content_after(SOLVE.replace("every 0", "every inf"))
     began = time.monotonic()
     assert content_after(SOLVE) == whole
@@ -51,17 +52,19 @@ def kill_and_resume(kills, seed):
         ) as child:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(random.uniform(0.15, 0.6) * span)
+            if kills % 3:  # the others may come before the first checkpoint
+                wait_for(CHECKPOINT, child)
             child.send_signal(kind)
             assert child.wait(60) in (0, -kind)
             assert child.stderr.read() == b""
         kills -= child.returncode != 0
+        resumable += Path(CHECKPOINT).exists()
         assert Path("design.h5").read_bytes() in (whole, earlier)
         if child.returncode == 0:
             assert (Path("design.h5").read_bytes(), leftovers()) == (whole, ["design.h5"])
             Path("design.h5").write_bytes(earlier)
-            finished += 1
     assert (content_after(SOLVE), leftovers()) == (whole, ["design.h5"])
-    return finished + 1
+    return resumable
 
 
 def fail_writes(count):

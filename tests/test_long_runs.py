@@ -20,7 +20,7 @@ CHECKPOINT = Path("design.h5.bb-checkpoint")
 
 
 def test_kills():
-    survival.kill_and_resume(6, seed=0)  # it checks the files after each kill, and the last bytes
+    assert survival.kill_and_resume(6, seed=0) >= 3
 
 
 def test_failed_writes():

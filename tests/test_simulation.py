@@ -164,10 +164,32 @@ def test_a_run_does_not_depend_on_its_batch(design, monkeypatch):
     assert play() == pytest.approx(usual, rel=1e-12)
 
 
+def etc_bound(gaps, horizon, m):
+    return sum(m * x + (horizon - len(gaps) * m) * x * np.exp(-m * x * x) for x in gaps)
+
+
+def ucb_bound(gaps, horizon, level, failures):
+    def pulls(gap, u):
+        return u + failures + horizon * np.exp(-2 * u * max(gap - (level / u) ** 0.5, 0) ** 2)
+
+    return sum(gap * min(pulls(gap, u) for u in range(1, horizon + 1)) for gap in gaps)
+
+
 @pytest.mark.parametrize("gap", [0.03, 0.2, 0.6])
 def test_bounds_hold(gap):
-    designs = ["etc:m=optimal", "etc:m=20", "ucb", "ucb:alpha=1", "ucb:delta=1e-6", "thompson"]
-    *bounded, other = bb.simulate(designs, 1000, means=(0.2 + gap, 0.2, 0.15), runs=400, seed=3)
-    assert all(run.regret_mean < run.regret_bound <= 1000 * (gap + 0.05) + 1e-9 for run in bounded)
-    assert bounded[0].regret_bound <= bounded[1].regret_bound
+    """They are the manual's formulas, and say more than T · max Δ once the arms differ clearly."""
+    horizon, gaps = 2000, (0, gap, gap + 0.05)
+    formulas = {
+        "etc:m=optimal": min(etc_bound(gaps, horizon, m) for m in range(1, horizon // 3 + 1)),
+        "etc:m=20": etc_bound(gaps, horizon, 20),
+        "ucb:delta=1e-3": ucb_bound(gaps, horizon, 2 * np.log(1e3), horizon**2 * 1e-12),
+    }
+    for alpha in 2, 1, 0.75:
+        failures, _ = integrate.quad(pow, 1, horizon, args=1 - 2 * alpha)
+        formulas[f"ucb:alpha={alpha}"] = ucb_bound(gaps, horizon, alpha * np.log(horizon), failures)
+    means, trivial = (0.2 + gap, 0.2, 0.15), horizon * max(gaps)
+    *bounded, other = bb.simulate([*formulas, "thompson"], horizon, means=means, runs=200, seed=3)
+    for run, formula in zip(bounded, formulas.values(), strict=True):
+        assert run.regret_mean < run.regret_bound == pytest.approx(min(formula, trivial))
+        assert gap < 0.1 or run.regret_bound < 0.7 * trivial
     assert other.regret_bound is None
