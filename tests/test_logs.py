@@ -142,3 +142,18 @@ def test_a_column_of_ids_is_not_overlooked():
     assert "--subject-column 'patient id'" in error(log, stdin=text)
     assert record(log, "--subject-column ''", stdin=text)["sC"] == 2
     assert "no column called subject" in error("analyze design.h5 no-id.csv --key-file trial.key")
+
+
+@pytest.mark.parametrize("cell", ["1.000", '"1,000"'])
+def test_the_wildcard_takes_no_number_that_may_be_a_declared_code(cell):
+    with pytest.raises(bb.InputError, match="not a known code"):
+        allocate(f"{HEADER}a,C,{cell}\n", success="1", failure="*")
+    assert allocate(f"{HEADER}a,C,{cell}\n", success="", failure="*").fC == 1
+
+
+def test_a_key_is_a_path_or_any_kind_of_bytes():
+    expected = allocate(HEADER)
+    for key in bytearray(KEY), memoryview(KEY), Path("trial.key"):
+        assert bb.allocate("design.h5", "log.csv", "new", key) == expected
+    with pytest.raises(bb.InputError, match="not int"):
+        bb.allocate("design.h5", "log.csv", "new", 12345)

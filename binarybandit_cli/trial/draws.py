@@ -12,7 +12,7 @@ SHORTEST, LONGEST = 16, 4096
 
 def read_key(key: PathLike | bytes, log: PathLike) -> bytes:
     """The key itself or a file's content, without the blanks around it."""
-    if not isinstance(key, bytes):
+    if isinstance(key, str | os.PathLike):
         try:
             if os.path.exists(log) and os.path.samefile(key, log):
                 raise InputError("The log cannot be its own key. Give the key's file.")
@@ -22,7 +22,9 @@ def read_key(key: PathLike | bytes, log: PathLike) -> bytes:
             raise InputError(
                 f"Cannot read the key file from {os.getcwd()}: {error.strerror}."
             ) from None
-    key = key.strip()
+    elif not isinstance(key, bytes | bytearray | memoryview):
+        raise InputError(f"A key is a file's name or bytes, not {type(key).__name__}.")
+    key = bytes(key).strip()
     if not SHORTEST <= len(key) <= LONGEST:
         raise InputError(
             f"A key must have from {SHORTEST} to {LONGEST} bytes. "

@@ -1,5 +1,6 @@
 """How a log names its columns, arms and outcomes."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -127,7 +128,8 @@ class LogFormat:
     def _other(self, code: str) -> Outcome | None:
         """What * makes of a code, unless that may well mean something else."""
         other = self.outcomes.get(ANY_OTHER)
-        alike = next((words for words in (YES, NO) if code in words), [])
+        bare = re.sub("[.,]000$", "", code)  # 1.000 may be 1
+        alike = next((words for words in (YES, NO) if bare in words), [bare])
         if any(self.outcomes.get(word, other) != other for word in alike):
             return None
         return None if code in UNKNOWNS and other != Outcome.MISSING else other
