@@ -108,7 +108,7 @@ print(outer(0), add.overloads[add.signatures[0]].fndesc.mangled_name)
     "change",
     [
         "del numba.core.compiler.CompileResult._rebuild, numba.core.compiler.CompileResult._reduce",
-        "sys.modules['binarybandit_cli.runtime.kernel_cache'] = None",  # as if its imports had moved
+        "sys.modules['binarybandit_cli.runtime.kernel_cache'] = None",  # as if Numba had changed
     ],
 )
 def test_kernels_run_if_numbas_private_interface_changes(cache, change):

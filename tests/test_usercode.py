@@ -9,7 +9,7 @@ from pathlib import Path
 RULES = """
 import functools, hashlib, threading
 import numpy as np
-from binarybandit_cli.usercode import given_function
+from binarybandit_cli.runtime.usercode import given_function
 
 def plain(sC, p=0.5):
     return 0 * sC + p

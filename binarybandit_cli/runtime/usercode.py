@@ -2,17 +2,13 @@
 
 import ast
 import builtins
-import hashlib
-import inspect
 import re
 import runpy
 import sys
-import sysconfig
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
+from .identity import identity_of
 
 _ONE_AT_A_TIME = threading.RLock()  # the function need not be safe under threads
 
@@ -33,9 +30,7 @@ _OUTWARD = re.compile(  # the ways out of those libraries, and out of Python's b
 class UserFunction(NamedTuple):
     name: str
     call: Callable[..., Any]
-    source: (
-        bytes  # of its file and of the neighbours that the file imports, or else of what it holds
-    )
+    source: bytes  # its file and the neighbours that the file imports, or else its identity
 
 
 @contextmanager
@@ -94,90 +89,8 @@ def is_self_contained(source: bytes) -> bool:
 
 
 def given_function(function: Callable[..., Any]) -> UserFunction:
-    """A function at the top of a file is known by that file, and any other by what it holds too."""
-    source = _file_of(function)
-    if not source or not _is_top_level(function):
-        source += _describe(function, {}).encode()
-    return UserFunction(getattr(function, "__name__", type(function).__name__), function, source)
-
-
-def _file_of(thing: Any) -> bytes:
-    with suppress(OSError, TypeError):
-        return Path(inspect.getfile(inspect.unwrap(thing))).read_bytes()
-    return b""
-
-
-def _is_top_level(function: Any) -> bool:
-    inner = inspect.unwrap(function)
-    return (
-        isinstance(inner, FunctionType)
-        and inner.__code__.co_qualname.isidentifier()
-        and inner.__globals__.get(inner.__code__.co_name, inner) is function
-    )
-
-
-def _is_installed(thing: Any) -> bool:
-    """Whether a class or function is Python's or a library's, so that its name is enough."""
-    module = sys.modules.get(thing.__module__)
-    if getattr(module, thing.__qualname__, None) is not thing:
-        return False
-    file = Path(getattr(module, "__file__", None) or "")
-    homes = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
-    return thing.__module__ in sys.stdlib_module_names or any(map(file.is_relative_to, homes))
-
-
-def _describe(thing: Any, seen: dict[int, tuple[Any, str]]) -> str:
-    """A digest of a value that, unlike its pickle, is the same in every process."""
-    if thing is None or type(thing) in (bool, int, float, complex, str, bytes):
-        return repr(thing)
-    if id(thing) not in seen:
-        seen[id(thing)] = thing, "itself"
-        try:
-            parts = [_describe(part, seen) for part in _parts_of(thing)]
-        except Exception:  # such as a lock or an open file, which has no value to copy
-            parts = []
-        if isinstance(thing, set | frozenset):
-            parts.sort()
-        digest = hashlib.sha256(repr((type(thing).__name__, parts)).encode())
-        seen[id(thing)] = thing, digest.hexdigest()
-    return seen[id(thing)][1]
-
-
-def _names_in(code: CodeType) -> list[str]:
-    inner = (name for x in code.co_consts if isinstance(x, CodeType) for name in _names_in(x))
-    return [*code.co_names, *inner]
-
-
-def _parts_of(thing: Any) -> Iterable[Any]:
-    match thing:
-        case _ if type(thing) in (tuple, list, set, frozenset):
-            return list(thing)
-        case _ if type(thing) is dict:
-            return list(thing.items())
-        case np.ndarray() if type(thing) is np.ndarray and not thing.dtype.hasobject:
-            return str(thing.dtype), thing.shape, hashlib.sha256(thing.tobytes()).digest()
-        case type() | FunctionType() if _is_installed(thing):
-            return thing.__module__, thing.__qualname__
-        case ModuleType():
-            return [thing.__name__]
-        case CodeType():
-            return thing.co_code, thing.co_consts, thing.co_names
-        case FunctionType():
-            used = {x: thing.__globals__.get(x) for x in _names_in(thing.__code__)}
-            held = thing.__defaults__, thing.__kwdefaults__, thing.__closure__, vars(thing)
-            return thing.__code__, held, used
-        case CellType():
-            return [thing.cell_contents]
-        case type():
-            members = [x for x in vars(thing).items() if callable(x[1]) or x[0][:2] != "__"]
-            return thing.__bases__, members
-        case property():
-            return [thing.fget]
-        case _ if hasattr(thing, "__wrapped__") and not inspect.ismethod(thing):
-            own = None if _is_installed(type(thing)) else vars(thing)  # a library's is its cache
-            return type(thing), thing.__wrapped__, own
-    reduced = thing.__reduce_ex__(4) if not isinstance(thing, np.ufunc) else thing.__name__
-    return [list(x) if isinstance(x, Iterator) else x for x in reduced]
+    name = getattr(function, "__name__", type(function).__name__)
+    return UserFunction(name, function, identity_of(function))
 
 
 def call_on_states(
@@ -199,10 +112,7 @@ def call_on_states(
 
 
 def _call(
-    label: str,
-    function: Callable[..., Any],
-    counts: list[Ints],
-    extra: tuple[Any, ...],
+    label: str, function: Callable[..., Any], counts: list[Ints], extra: tuple[Any, ...]
 ) -> Floats:
     for array in counts:
         array.flags.writeable = False
