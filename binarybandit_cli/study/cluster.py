@@ -50,20 +50,6 @@ def _outcome(future: Any) -> bytes | str:
         return f"{type(error).__name__}: {error}"
 
 
-class _Vigil:
-    """Tells the user, once, of each long spell without workers."""
-
-    def __init__(self) -> None:
-        self.due = time.monotonic() + PATIENCE
-
-    def note(self, workers: int, address: str) -> None:
-        if workers:
-            self.due = time.monotonic() + PATIENCE
-        elif time.monotonic() >= self.due:
-            self.due = float("inf")
-            print(f"Waiting for workers: the scheduler at {address} has none.", file=sys.stderr)
-
-
 def _run(client: Any, attempt: Attempt, tasks: Sequence[Any]) -> Iterator[tuple[Any, bytes | str]]:
     """The largest tasks go first, each to a free worker, and only as many as there are workers.
 
@@ -71,11 +57,14 @@ def _run(client: Any, attempt: Attempt, tasks: Sequence[Any]) -> Iterator[tuple[
     """
     waiting = deque(sorted(tasks, key=lambda task: -task.problem.horizon))
     running: dict[Any, tuple[Any, str | None]] = {}
-    vigil = _Vigil()
+    due = time.monotonic() + PATIENCE
     with suppress(CancelledError, OSError):
         while (waiting or running) and client.status == "running":
-            loads = client.processing()
-            vigil.note(len(loads), client.scheduler.address)
+            if loads := client.processing():
+                due = time.monotonic() + PATIENCE
+            elif time.monotonic() >= due:  # once for each long spell without workers
+                due, address = float("inf"), client.scheduler.address
+                print(f"Waiting for workers: the scheduler at {address} has none.", file=sys.stderr)
             chosen = {worker for _, worker in running.values()}
             free = (worker for worker, load in loads.items() if not load and worker not in chosen)
             while waiting and len(running) < max(len(loads), 1):

@@ -31,13 +31,7 @@ from ..usage import Command
 @click.option("--design", multiple=True, metavar="NAME", help=f"{options.NAMED} Repeats.")
 @options.horizons
 @options.priors(None, multiple=True)
-@click.option(
-    "--drift",
-    type=float,
-    multiple=True,
-    metavar="X",
-    help="Both rates rise by X over the trial. Repeats.",
-)
+@options.drifts
 @options.cases
 @click.option("--force/--no-force", help="Drop the rows of results.csv that are not in this study.")
 @options.computing
@@ -59,7 +53,7 @@ def sweep(
     Example:
       bb sweep configs/study.toml --out results/
     """
-    from ...study import api as sweeping
+    from ...study.api import carry_out, planned
     from ..progress import working
     from ..render.output import emit, printable
     from ..render.study_table import Table
@@ -68,10 +62,10 @@ def sweep(
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a lost connection must not end us silently
         logging.disable()  # nor with Dask's tracebacks
     with working("Sweeping", progress) as report:
-        cases = sweeping.planned(**settings, force=force)
+        cases = planned(**settings, force=force)
         table = Table(Path(settings["out"], "results.csv"), cases, force)
         table.check()
-        study = sweeping.carry_out(cases, settings["out"], scheduler, threads, report)
+        study = carry_out(cases, settings["out"], scheduler, threads, report)
     kept = table.write(study) if study.finished else 0
     counts = {
         "finished": len(study.finished),

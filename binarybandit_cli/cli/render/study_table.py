@@ -24,6 +24,10 @@ def _number(cell: Any) -> float | None:
     return None if cell in ("", None) else float(cell)
 
 
+def _numbers(row: Row) -> Row:
+    return {name: _number(row.get(name)) for name in _COLUMNS[1:-1]}
+
+
 def _case_of(row: Row) -> tuple[Any, ...]:
     return printable(row["design"]).removeprefix("'"), *(_number(row[name]) for name in _CASE)
 
@@ -59,8 +63,7 @@ class Table:
             self.check()  # another study may have ended meanwhile
             for row in self._earlier():
                 if (case := self._case_for(row)) and case.path not in finished:
-                    numbers = {name: _number(row.get(name)) for name in _COLUMNS[1:-1]}
-                    kept[case.path].append(case.row(numbers))
+                    kept[case.path].append(case.row(_numbers(row)))
             write_records(rows(), "csv", text := TextIOWrapper(file, "utf-8", newline=""))
             text.detach()
         return sum(map(len, kept.values()))
@@ -81,12 +84,10 @@ class Table:
     def _case_for(self, row: Row) -> Evaluate | None:
         """The case that would write this row again, with all of its cells."""
         try:
-            case = self.cases[_case_of(row)]
-            numbers = {name: _number(row.get(name)) for name in _COLUMNS[1:-1]}
+            case, numbers = self.cases[_case_of(row)], _numbers(row)
         except (KeyError, ValueError):
             return None
         asked = (numbers["theta_c"], numbers["theta_d"]) in self.thetas[case.cases.drift]
         noted = any(row[name] for name in row.keys() - _COLUMNS)
-        return (
-            case if asked and not noted and numbers["alpha"] in (None, case.cases.alpha) else None
-        )
+        tested = numbers["alpha"] in (None, case.cases.alpha)
+        return case if asked and tested and not noted else None
