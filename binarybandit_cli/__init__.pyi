@@ -1,3 +1,4 @@
+from .design import Design as Design
 from .designs.index_api import index as index
 from .errors import BanditError as BanditError
 from .errors import DamagedFileError as DamagedFileError
@@ -16,7 +17,6 @@ from .solver.api import estimate as estimate
 from .solver.api import solve as solve
 from .store.export import export_csv as export_csv
 from .store.export import export_policy as export_policy
-from .store.layouts import Design as Design
 from .store.layouts import ThreeArmDesign as ThreeArmDesign
 from .store.layouts import open_design as open_design
 from .study.api import Study as Study

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 from .checks import items, listed, real, whole
 from .errors import InputError
 
-MAX_HORIZON, MAX_THREE_ARM_HORIZON = 20_000, 400
-MAX_ROUNDS = 10**8
-MIN_PRIOR, MAX_PRIOR = 1e-12, 1e12
+MAX_HORIZON, MAX_THREE_ARM_HORIZON = 20_000, 400  # for solving and evaluating
+MAX_ROUNDS = 10**8  # for following a rule
+MIN_PRIOR, MODEST_PRIOR, MAX_PRIOR = 1e-12, 1e6, 1e12
 MAX_REWARD = 10**8  # ties are judged against the terminal reward's range, so it must stay modest
 
 
@@ -71,11 +71,10 @@ class Problem:
     min_per_arm: int = 0
 
     counts: ClassVar = State._fields
-    longest: ClassVar[int] = MAX_HORIZON
 
     def __post_init__(self) -> None:
         vars(self).update(
-            horizon=whole("The horizon T", self.horizon, 1, self.longest),
+            horizon=whole("The horizon T", self.horizon, 1, MAX_ROUNDS),
             prior_c=checked_prior("arm C's prior", self.prior_c),
             prior_d=checked_prior("arm D's prior", self.prior_d),
             after=whole("The number treated after the trial", self.after, 0, MAX_REWARD),
@@ -101,22 +100,27 @@ class Problem:
         return {Action.C: self.randomize, Action.D: other, Action.EITHER: 0.5}[action]
 
 
-class Conduct(Problem):
-    """The setting of a trial that follows a rule. Nothing is solved, so it may be far longer."""
-
-    longest = MAX_ROUNDS
-
-
 @dataclass(frozen=True)
-class ThreeArmProblem:
+class ManyArmProblem:
+    """With more than two arms, there are no variants."""
+
     horizon: int
     priors: tuple[Prior, ...]
 
-    counts: ClassVar = "s1", "f1", "s2", "f2", "s3", "f3"
+    after: ClassVar[int] = 0
+    finale: ClassVar[None] = None
+    randomize: ClassVar[float] = 1.0
+    min_per_arm: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
-        horizon = whole("With three arms, the horizon T", self.horizon, 1, MAX_THREE_ARM_HORIZON)
-        vars(self).update(horizon=horizon, priors=arm_priors(self.priors, 3))
+        vars(self).update(
+            horizon=whole("The horizon T", self.horizon, 1, MAX_ROUNDS),
+            priors=arm_priors(self.priors, len(self.priors)),
+        )
+
+    @property
+    def counts(self) -> tuple[str, ...]:
+        return tuple(f"{x}{arm + 1}" for arm in range(len(self.priors)) for x in "sf")
 
     @property
     def symmetric(self) -> bool:
@@ -126,7 +130,29 @@ class ThreeArmProblem:
         return _checked_state(self, counts)
 
 
-AnyProblem = Problem | ThreeArmProblem
+AnyProblem = Problem | ManyArmProblem
+
+
+def problem_of(horizon: int, priors: tuple[Prior, ...]) -> AnyProblem:
+    if len(priors) == 2:
+        return Problem(horizon, priors[0], priors[1])
+    return ManyArmProblem(horizon, priors)
+
+
+def require_solvable(horizon: Any, arms: int) -> None:
+    name = "With three arms, the horizon T" if arms == 3 else "The horizon T"
+    whole(name, horizon, 1, MAX_THREE_ARM_HORIZON if arms == 3 else MAX_HORIZON)
+
+
+def require_arms(label: str, wanted: tuple[int, ...], arms: int) -> None:
+    if arms not in wanted:
+        raise InputError(f"{label} is for {' or '.join(map(str, wanted))} arms, not {arms}.")
+
+
+def require_modest(*priors: Prior) -> None:
+    """The sums for P(best) have about sqrt(a + b) terms."""
+    if max(map(max, priors)) > MODEST_PRIOR:
+        raise InputError(f"P(best) is computed for prior parameters up to {MODEST_PRIOR:g}.")
 
 
 def _checked_state(problem: AnyProblem, counts: Any) -> tuple[int, ...]:

@@ -6,9 +6,8 @@ from scipy import special
 from twins import calibrated_index, dense_law, named_rule
 
 import binarybandit_cli as bb
-from binarybandit_cli.designs import thompson
 from binarybandit_cli.designs.catalogue import CATALOGUE
-from binarybandit_cli.designs.rules import Arm
+from binarybandit_cli.evidence import best
 from binarybandit_cli.model import Prior
 from binarybandit_cli.runtime.jit import kernel
 
@@ -90,15 +89,14 @@ def test_a_lead_of_exactly_the_tolerance_favours_neither_arm():
     assert x.share_c == pytest.approx(0.5, abs=1e-12)
 
 
-thompson_row = kernel(thompson.thompson_row)
+best_row = kernel(best.best_row)
 
 
 def thompson_chances(priors, nC, sD, fD, lo, stop, power=1.0):
-    tables = thompson.log_tables(Prior(*priors[:2]), Prior(*priors[2:]), nC + sD + fD)
-    arm_c = Arm(0, *map(float, (*priors[:2], lo, nC - lo, nC)))
-    arm_d = Arm(1, *map(float, (*priors[2:], sD, fD, sD + fD)))
+    tables = best.log_tables(Prior(*priors[:2]), Prior(*priors[2:]), nC + sD + fD)
+    pairs = tuple(tuple(map(float, pair)) for pair in (priors[:2], priors[2:]))
     out, steps = np.zeros((2, nC + 1))
-    thompson_row(tables, arm_c, arm_d, stop, power, out, steps)
+    best_row(tables, pairs, (lo, nC - lo, sD, fD), stop, power, out, steps)
     return out[lo:stop]
 
 

@@ -60,8 +60,8 @@ def test_the_classic_figures(name):
         ("--design ucb --means 0.5,nan", "from 0 to 1"),
         ("--design ucb --means 0.5", "from 2 to 1,000"),
         ("--design ucb --means 0.5;0.2", "commas"),
-        ("--design play-the-winner --means 0,0,1", "2 arms, and 3"),
-        ("--design ucb:clip=0.1 --means 0,0,1", "2 arms, and 3"),
+        ("--design play-the-winner --means 0,0,1", "2 arms, not 3"),
+        ("--design ucb:clip=0.1 --means 0,0,1", "2 arms, not 3"),
         ("--design thompson:power=2 --means 0,0,1", "two arms"),
         ("--design optimal --means 0,0,0,1", "2 or 3 arms"),
         ("--design optimal:after=5 --means 0,0,1", "two arms only"),
@@ -75,7 +75,7 @@ def test_the_classic_figures(name):
     ],
 )
 def test_bad_input(arguments, cause):
-    assert cause in error("simulate --T 9", arguments)
+    assert cause in error("simulate", "--T 9" * ("--T" not in arguments), arguments)
 
 
 def test_index():

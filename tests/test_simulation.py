@@ -119,7 +119,7 @@ def test_a_randomised_minimum_counts_pending_subjects(delay, chance):
     seen, allocated, steps = np.zeros((runs, 4), int), np.zeros((runs, 2), int), []
     with bb.open_design("design.h5") as design:
         for t in range(120):
-            on_d = random.random(runs) >= design.chances(seen, allocated)
+            on_d = random.random(runs) >= design.chances(seen, allocated)[:, 0]
             allocated += np.eye(2, dtype=int)[1 * on_d]
             steps.append(2 * on_d + (random.random(runs) >= 0.25 + 0.25 * on_d))
             seen += np.eye(4, dtype=int)[steps[t - delay]] if t >= delay else 0

@@ -62,10 +62,10 @@ def test_the_commands():
         ("lookup three.h5 0 0 0 0", "6 counts"),
         ("lookup three.h5 2 2 2 2 2 2", "trial is over"),
         ("solve --T 12 --out three.h5", "different design"),
-        ("evaluate three.h5", "three arms"),
+        ("evaluate three.h5", "3 arms, not 2"),
         ("export three.h5 --as csv", "three arms"),
         ("info three.h5 --plot p.png", "three arms"),
-        ("simulate three.h5 --means 0.1,0.2", "3 arms, and 2 means"),
+        ("simulate three.h5 --means 0.1,0.2", "3 arms, not 2"),
     ]:
         assert cause in error(arguments)
     assert leftovers() == ["three.h5"]

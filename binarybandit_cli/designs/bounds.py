@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .catalogue import Named
+from ..design import Design, Settings
+from .catalogue import CATALOGUE
+from .dispatch import code_of
 
 
 def _gaps(means: tuple[float, ...]) -> Any:
@@ -30,11 +32,11 @@ def best_exploration(means: tuple[float, ...], horizon: int) -> int:
     return int(m[_exploring(m, _gaps(means), horizon).argmin()])
 
 
-def _ucb(settings: dict[str, float], gaps: Any, horizon: int) -> float:
-    if delta := settings["delta"]:
+def _ucb(settings: Settings, gaps: Any, horizon: int) -> float:
+    if delta := settings.delta:
         spread, misled = -2 * log(delta), horizon**2 * delta**4
     else:
-        spread, power = settings["alpha"] * log(horizon), 2 - 2 * settings["alpha"]
+        spread, power = settings.alpha * log(horizon), 2 - 2 * settings.alpha
         misled = horizon if power > 1 else (horizon**power - 1) / power if power else log(horizon)
     u = _candidates(horizon)
     pulls = [
@@ -46,20 +48,15 @@ def _ucb(settings: dict[str, float], gaps: Any, horizon: int) -> float:
     return float(gaps @ pulls)
 
 
-def regret_bound(named: Named | None, means: tuple[float, ...], horizon: int) -> float | None:
+def regret_bound(design: Design, means: tuple[float, ...]) -> float | None:
     """For `etc` and `ucb` as they are, with immediate outcomes."""
-    if (
-        not named
-        or named.name not in ("etc", "ucb")
-        or named.settings["burn-in"]
-        or named.settings["clip"]
-    ):
+    scoring, gaps, horizon = design.scoring, _gaps(means), design.problem.horizon
+    if scoring.burn_in or scoring.clip:
         return None
-    gaps = _gaps(means)
-    etc = named.name == "etc"
-    bound = (
-        _exploring(named.settings["m"], gaps, horizon)
-        if etc
-        else _ucb(named.settings, gaps, horizon)
-    )
+    if design.exploration:
+        bound = _exploring(scoring.settings.m, gaps, horizon)
+    elif scoring.code == code_of(CATALOGUE["ucb"]):
+        bound = _ucb(scoring.settings, gaps, horizon)
+    else:
+        return None
     return float(min(bound, horizon * gaps.max()))

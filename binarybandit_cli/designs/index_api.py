@@ -7,29 +7,25 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..checks import real, whole
+from ..design import Settings
 from ..errors import InputError
 from ..model import checked_prior
-from ..runtime.jit import kernel, step
+from ..runtime.jit import kernel
 from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
-from . import rules
+from .catalogue import CATALOGUE
+from .compiled import score_dear
+from .dispatch import code_of
 from .indices import MAX_DISCOUNT, lookahead, new_work
+from .rules import Arm, Trial
 
 MAX_REMAINING = 100_000
 
-step(rules.gittins)
-step(rules.whittle)
-
 
 @kernel
-def _fill(a: Floats, b: Floats, trial: rules.Trial, out: Floats) -> None:
+def _fill(code: int, a: Floats, b: Floats, trial: Trial, out: Floats) -> None:
     for i in range(len(out)):
-        arm, nobody = rules.Arm(0, a[i], b[i], 0.0, 0.0, 0.0), rules.Others(0.0, 0.0, 0.0)
-        out[i] = (
-            rules.whittle(arm, nobody, trial)
-            if trial.horizon
-            else rules.gittins(arm, nobody, trial)
-        )
+        score_dear(code, Arm(0, a[i], b[i], 0.0, 0.0, 0.0), trial, out[i:])
 
 
 def index(
@@ -57,12 +53,17 @@ def index(
         checked_prior("the arm's Beta distribution", extreme(flat, axis=1, initial=1).tolist())
     out, size = np.empty(flat.shape[1]), 1 + 100_000 // pulls
 
+    code, settings = (
+        code_of(CATALOGUE["whittle" if horizon else "gittins"]),
+        Settings(discount=rate),
+    )
+
     def fill(start: int) -> None:
         part, trial = (
             slice(start, start + size),
-            rules.Trial(0, 0, 0.0, horizon, 1, (rate, 0.0), new_work(pulls)),
+            Trial(0, 0, 0.0, horizon, 1, settings, new_work(pulls)),
         )
-        _fill(flat[0, part], flat[1, part], trial, out[part])
+        _fill(code, flat[0, part], flat[1, part], trial, out[part])
 
     with Workers(threads) as workers:
         workers.run(fill, range(0, len(out), size), progress)

@@ -4,8 +4,8 @@ from math import log, sqrt
 from typing import NamedTuple
 
 from ..arrays import Floats
+from ..design import Settings
 from ..runtime.jit import step
-from ..runtime.simd import Vector, maximum, minimum
 from .indices import calibrate, kl_bound, lookahead
 
 TIE = 1e-12
@@ -35,7 +35,7 @@ class Trial(NamedTuple):
     log_t: float  # ln(t + 1)
     horizon: int
     arms: int
-    settings: tuple[float, float]  # the rule's parameters, in the catalogue's order
+    settings: Settings
     work: Floats
 
 
@@ -53,12 +53,6 @@ def seen(arm: Arm) -> float:
 def untried(arm: Arm) -> float:
     """Of the arms with no outcome yet, those with no subject either come first."""
     return FIRST / 2 if arm.n else FIRST
-
-
-@step
-def tempered(chance: Vector, arms: int, epsilon: float, clip: float) -> Vector:
-    """An arm's chance, once a die is rolled with probability epsilon and the clip is applied."""
-    return minimum(maximum(epsilon / arms + (1 - epsilon) * chance, clip), 1 - clip)
 
 
 def equal(arm: Arm, others: Others, trial: Trial) -> float:
@@ -98,7 +92,7 @@ def knowledge_gradient(arm: Arm, others: Others, trial: Trial) -> float:
 
 
 def ucb(arm: Arm, others: Others, trial: Trial) -> float:
-    alpha, delta = trial.settings
+    alpha, delta = trial.settings.alpha, trial.settings.delta
     spread = -2 * log(delta) if delta else alpha * trial.log_t
     return (arm.s + sqrt(spread * seen(arm))) / seen(arm) if seen(arm) else untried(arm)
 
@@ -108,7 +102,7 @@ def kl_ucb(arm: Arm, others: Others, trial: Trial) -> float:
 
 
 def gittins(arm: Arm, others: Others, trial: Trial) -> float:
-    discount = trial.settings[0]
+    discount = trial.settings.discount
     pulls, annuity = lookahead(discount), 1 / (1 - discount)
     return calibrate(arm.a + arm.s, arm.b + arm.f, discount, pulls, annuity, trial.work)
 
@@ -119,7 +113,7 @@ def whittle(arm: Arm, others: Others, trial: Trial) -> float:
 
 def explore_then_commit(arm: Arm, others: Others, trial: Trial) -> float:
     """Once committed, an arm has more than the share that it had from taking turns."""
-    m, wait = trial.settings
+    m, wait = trial.settings.m, trial.settings.wait
     moment = trial.arms * m + wait
     if trial.allocated < moment:
         return 1.0 if arm.number == trial.allocated % trial.arms else 0.0
@@ -127,10 +121,10 @@ def explore_then_commit(arm: Arm, others: Others, trial: Trial) -> float:
 
 
 def play_the_winner(arm: Arm, others: Others, trial: Trial) -> float:
-    return trial.settings[0] + arm.s + others.failures
+    return trial.settings.balls + arm.s + others.failures
 
 
 def biased_coin(arm: Arm, others: Others, trial: Trial) -> float:
     """y (y / x)^gamma, less the factors that both arms share."""
-    gamma = trial.settings[0]
+    gamma = trial.settings.gamma
     return float(mean(arm) ** ((1 + gamma) / 2) / arm.n**gamma) if arm.n else FIRST

@@ -10,14 +10,16 @@ import numpy as np
 
 from ..arrays import Floats
 from ..checks import items, listed, real
-from ..designs.sources import Source, sources_of
-from ..designs.specs import DesignLike, specs_of
+from ..design import Design
+from ..designs.resolve import DesignLike, two_arm_designs
 from ..errors import InputError
 from ..evidence.beta import expected_maximum
 from ..forward.law import Law
-from ..forward.passes import ForwardPass, at_theta, for_reweighting, over_priors, require_room
-from ..forward.push import Nature
+from ..forward.memory import require_room
+from ..forward.outcomes import Outcomes, at_theta, for_reweighting, over_priors
+from ..forward.passes import ForwardPass
 from ..inference.tests import Thresholds, thresholds_for
+from ..model import require_solvable
 from ..runtime.progress import Progress, between, shares_of, unwatched
 from ..runtime.workers import Workers
 from .measures import Evaluation, Points, measure
@@ -67,13 +69,13 @@ def evaluate(
     asked = [cases_of(theta, grid, null, x, tests, alpha) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        sources = sources_of(specs_of(design, stack), horizon, prior_c, prior_d)
-        for source, cases in product(sources, asked):
-            cases.require_room(source)
+        designs = two_arm_designs(design, horizon, prior_c, prior_d, stack)
+        for each, cases in product(designs, asked):
+            cases.require_room(each)
         results: list[Evaluation] = []
-        stages = shares_of(progress, [source.problem.horizon**3.5 for source in sources])
-        for source, stage in zip(sources, stages, strict=True):
-            with source.solved(workers.threads) as ready:
+        stages = shares_of(progress, [each.problem.horizon**3.5 for each in designs])
+        for each, stage in zip(designs, stages, strict=True):
+            with each.ready(workers.threads) as ready:
                 for cases, part in zip(asked, shares_of(stage, [1] * len(asked)), strict=True):
                     results += cases.evaluate(ready, workers, part)
     return results
@@ -93,14 +95,12 @@ def final_laws(
     asked = [cases_of(theta, drift=x) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        for source in sources_of(specs_of(design, stack), horizon, prior_c, prior_d):
-            natures = []
+        for each in two_arm_designs(design, horizon, prior_c, prior_d, stack):
             for cases in asked:
-                cases.require_room(source)
-                natures += cases.natures(source)
-            with source.solved(workers.threads) as ready:
-                for nature in natures:
-                    yield ForwardPass(ready, nature, workers).run(unwatched)
+                cases.require_room(each)
+            with each.ready(workers.threads) as ready:
+                for outcomes in (x for cases in asked for x in cases.passes(ready)):
+                    yield ForwardPass(ready, outcomes, workers).run(unwatched)
 
 
 def _drifts(drift: Any) -> list[float]:
@@ -170,61 +170,62 @@ class Cases:
         return self.reweights or self.alpha is not None
 
     def require_horizon(self, horizon: int) -> None:
+        require_solvable(horizon, 2)
         if self.drift and horizon == 1:
             raise InputError("A drift needs at least two subjects.")
 
-    def require_room(self, source: Source) -> None:
-        self.require_horizon(source.problem.horizon)
-        require_room(source, self.first_nature(source))
+    def require_room(self, design: Design) -> None:
+        self.require_horizon(design.problem.horizon)
+        require_room(design, self.first_pass(design))
 
-    def natures(self, source: Source) -> list[Nature]:
+    def passes(self, design: Design) -> list[Outcomes]:
         """One for each row."""
-        fixed = [at_theta(source.problem.horizon, pair, self.drift) for pair in self.thetas]
-        return fixed or [self.first_nature(source)]
+        fixed = [at_theta(design.problem.horizon, pair, self.drift) for pair in self.thetas]
+        return fixed or [self.first_pass(design)]
 
-    def first_nature(self, source: Source) -> Nature:
+    def first_pass(self, design: Design) -> Outcomes:
         """That of the first pass, which needs the most memory."""
-        problem = source.problem
+        problem = design.problem
         if not self.points:
-            return over_priors(problem.horizon, problem.prior_c, problem.prior_d)
+            return over_priors(problem.horizon, *problem.priors)
         if self.needs_uniform:
             return for_reweighting(problem.horizon)
         widest = max(self.thetas, key=lambda pair: np.prod([x * (1 - x) for x in pair]))
         return at_theta(problem.horizon, widest, self.drift)
 
     def evaluate(
-        self, source: Source, workers: Workers, progress: Progress
+        self, design: Design, workers: Workers, progress: Progress
     ) -> Iterator[Evaluation]:
         if not self.points:
-            yield self._over_priors(source, workers, progress)
+            yield self._over_priors(design, workers, progress)
             return
-        horizon, thresholds = source.problem.horizon, None
+        horizon, thresholds = design.problem.horizon, None
         passes = 0 if self.reweights else len(self.thetas)
         forward, testing, measuring, rest = shares_of(
             progress, [4 * self.needs_uniform, 2 * bool(self.alpha), 2 * self.reweights, passes]
         )
         if self.needs_uniform:
-            law = ForwardPass(source, for_reweighting(horizon), workers).run(forward)
+            law = ForwardPass(design, for_reweighting(horizon), workers).run(forward)
             thresholds = thresholds_for(law, self.alpha, workers, testing) if self.alpha else None
             if self.reweights:
                 stages = shares_of(measuring, [len(points.c) for points in self.points])
                 for points, stage in zip(self.points, stages, strict=True):
                     fields = measure(law, points, True, thresholds, workers, stage)
-                    yield from self._rows(source, points, fields)
+                    yield from self._rows(design, points, fields)
             del law
         for theta, stage in zip(self.thetas, shares_of(rest, [1] * passes), strict=False):
-            yield from self._at_theta(source, theta, thresholds, workers, stage)
+            yield from self._at_theta(design, theta, thresholds, workers, stage)
 
     def _at_theta(
         self,
-        source: Source,
+        design: Design,
         theta: Pair,
         thresholds: Thresholds | None,
         workers: Workers,
         progress: Progress,
     ) -> Iterator[Evaluation]:
-        nature = at_theta(source.problem.horizon, theta, self.drift)
-        law = ForwardPass(source, nature, workers).run(between(progress, 0, 0.95))
+        outcomes = at_theta(design.problem.horizon, theta, self.drift)
+        law = ForwardPass(design, outcomes, workers).run(between(progress, 0, 0.95))
         rates = np.array(theta)[:, None]
         fields = measure(
             law,
@@ -234,27 +235,25 @@ class Cases:
             workers,
             between(progress, 0.95, 1),
         )
-        return self._rows(source, Points(*rates), fields)
+        return self._rows(design, Points(*rates), fields)
 
-    def _over_priors(self, source: Source, workers: Workers, progress: Progress) -> Evaluation:
-        problem = source.problem
-        law = ForwardPass(source, self.first_nature(source), workers).run(
-            between(progress, 0, 0.95)
-        )
-        c, d = (np.array([a / (a + b)]) for a, b in (problem.prior_c, problem.prior_d))
+    def _over_priors(self, design: Design, workers: Workers, progress: Progress) -> Evaluation:
+        problem = design.problem
+        law = ForwardPass(design, self.first_pass(design), workers).run(between(progress, 0, 0.95))
+        c, d = (np.array([a / (a + b)]) for a, b in problem.priors)
         fields = measure(law, Points(c, d), False, None, workers, between(progress, 0.95, 1))
-        best = problem.horizon * expected_maximum(problem.prior_c, problem.prior_d)
+        best = problem.horizon * expected_maximum(*problem.priors)
         unknown = np.array([np.nan])
         fields |= dict.fromkeys(NEED_THETA, unknown) | {"regret": best - fields["successes_mean"]}
-        return next(self._rows(source, Points(unknown, unknown), fields))
+        return next(self._rows(design, Points(unknown, unknown), fields))
 
     def _rows(
-        self, source: Source, points: Points, fields: dict[str, Floats]
+        self, design: Design, points: Points, fields: dict[str, Floats]
     ) -> Iterator[Evaluation]:
         fields["theta_c"], fields["theta_d"] = points.pairs()
         columns = [np.where(np.isnan(x), None, x).tolist() for x in fields.values()]  # type: ignore[call-overload]
-        for label, *values in zip(repeat(source.spec.label), *columns):
+        for label, *values in zip(repeat(design.label), *columns):
             named = dict(zip(fields, values, strict=True))
             yield Evaluation(
-                label, source.problem.horizon, drift=self.drift, alpha=self.alpha, **named
+                label, design.problem.horizon, drift=self.drift, alpha=self.alpha, **named
             )

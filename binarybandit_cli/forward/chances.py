@@ -4,62 +4,65 @@ A row fixes nC, nD and sD. `prepare_block` does what the rows of one nD share, i
 a stage.
 """
 
-from math import isnan, log
+from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints
-from ..designs.dispatch import Loop, Scoring, for_each_rule
+from ..arrays import Floats, Ints, record
+from ..design import ASKED, CHEAP, SCORED, STORED, THOMPSON, Scoring
+from ..designs.compiled import Compiled, mixed_and_clipped, recall, scoring_at, weight_of
+from ..designs.dispatch import QUICK, Loop, for_each_rule
 from ..designs.indices import new_work
-from ..designs.rules import TIE, Arm, Others, Trial, mean, tempered
-from ..designs.thompson import thompson_row
-from ..model import Action, Prior
+from ..designs.rules import TIE, Arm, Others, Trial, mean
+from ..evidence.best import Pair, best_row
+from ..model import Action
 from ..runtime.jit import step
-from ..runtime.simd import LANES, Vector, aligned_zeros, columns_for, load, one_if_below, store
+from ..runtime.simd import LANES, Vector, aligned_zeros, columns_for, load, maximum, splat, store
 from ..store.strips.expand import Layers, action_in, block_in, changes_between
 from ..store.strips.shape import DEPTH, EITHER
 
-SCORED, THOMPSON, STORED, GIVEN = range(4)
 LEVELS = DEPTH + 1
 
 Range = tuple[int, int]
 
 
 class Chooser(NamedTuple):
-    """A design, as kernels take it. Arrays that its kind does not use are empty."""
+    """A two-arm design in some layers."""
 
-    kind: int
+    rule: Compiled
     horizon: int
-    priors: tuple[Prior, Prior]
-    scoring: Scoring
-    #: Dear scores by arm (one for both, if their priors agree), n and s; NaN if unknown.
-    memo: Floats
-    tables: Floats  # Thompson's
+    priors: tuple[Pair, Pair]
     layers: Layers
 
 
-class Rows(NamedTuple):
+class RowScratch(NamedTuple):
     """One thread's scratch, by number of successes."""
 
-    chance: Floats  # of C. For a GIVEN design, the caller fills it before `fill_chances`
+    chance: Floats  # of C. For an ASKED design, the caller fills it before `fill_chances`
     scores: Floats  # by arm and level
     lowest: Floats  # by arm: of its scores at any level
     highest: Floats
     most: Floats  # by column: the highest of C's scores up to it
     least: Floats  # and the lowest from it on
-    crossing: Ints  # the last stack's columns in which C's scores may meet D's
+    crossing: NDArray[np.void]  # the last stack's columns in which C's scores may meet D's
     irregular: Ints  # by level: how many of the block's stored rows before this one have lists
     work: Floats
 
 
-def new_rows(horizon: int, pulls: int) -> Rows:
+def new_rows(horizon: int, pulls: int) -> RowScratch:
     size = LANES * (columns_for(horizon) + 3 | 1)
     chance, most, least = aligned_zeros(3 * size).reshape(3, size)
     scores = aligned_zeros(2 * DEPTH * size).reshape(2, DEPTH, size)
     lowest, highest = np.zeros((2, 2, size))
-    crossing, irregular = np.zeros(2, np.int64), np.zeros((DEPTH, size), np.int64)
-    return Rows(chance, scores, lowest, highest, most, least, crossing, irregular, new_work(pulls))
+    crossing, irregular = (
+        np.zeros(1, record("first last")),
+        np.zeros((DEPTH, size), np.int64),
+    )
+    return RowScratch(
+        chance, scores, lowest, highest, most, least, crossing, irregular, new_work(pulls)
+    )
 
 
 @step
@@ -84,33 +87,30 @@ def _loop_over(score: Any) -> Loop:
     return along
 
 
-score_along = for_each_rule(_loop_over)
+score_along = for_each_rule(_loop_over, QUICK)
 
 
 @step
-def trial_of(chooser: Chooser, rows: Rows, t: int) -> Trial:
-    return Trial(t, t, log(t + 1), chooser.horizon, 2, chooser.scoring.settings, rows.work)
+def trial_of(chooser: Chooser, rows: RowScratch, t: int) -> Trial:
+    return Trial(t, t, log(t + 1), chooser.horizon, 2, chooser.rule.scoring.settings, rows.work)
 
 
 @step
 def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -> None:
     """Score an arm with from arm.s up to `stop` successes."""
-    start = int(arm.s)
-    if not chooser.memo.size:
-        score_along(chooser.scoring.code, (arm, arm, 1.0), trial, out[start:stop])
+    start, scoring = int(arm.s), chooser.rule.scoring
+    if scoring.memory == CHEAP:
+        score_along(scoring.code, (arm, arm, 1.0), trial, out[start:stop])
         return
-    memo = chooser.memo[arm.number % len(chooser.memo), int(arm.n)]
     for s in range(start, stop):
-        if isnan(memo[s]):  # two threads may both find it, and they will agree
-            score_along(
-                chooser.scoring.code, (moved(arm, s - start), arm, 1.0), trial, memo[s : s + 1]
-            )
-        out[s] = memo[s]
+        recall(
+            chooser.rule, arm.number % len(chooser.rule.memo), moved(arm, s - start), trial, out[s:]
+        )
 
 
 @step
 def tabulate_stored(
-    layers: Layers, rows: Rows, level: int, n: tuple[int, int], ranges: tuple[Range, Range]
+    layers: Layers, rows: RowScratch, level: int, n: tuple[int, int], ranges: tuple[Range, Range]
 ) -> int:
     """The major arm wins once its successes reach the switch point, so those serve as scores.
 
@@ -134,11 +134,16 @@ def tabulate_stored(
 
 @step
 def prepare_block(
-    chooser: Chooser, rows: Rows, nC: int, nD: int, levels: Range, box: tuple[int, int, int, int]
+    chooser: Chooser,
+    rows: RowScratch,
+    nC: int,
+    nD: int,
+    levels: Range,
+    box: tuple[int, int, int, int],
 ) -> bool:
     """Find the scores in a box of rows and columns, and say whether they settle every chance."""
-    scoring, (r0, r1, lo, hi) = chooser.scoring, box
-    scored = chooser.kind == STORED or chooser.kind == SCORED and not scoring.coupled
+    scoring, (r0, r1, lo, hi) = chooser.rule.scoring, box
+    scored = scoring.kind == STORED or scoring.kind == SCORED and not scoring.coupled
     burnt_in, irregular = min(max(nC, 0), nD) >= scoring.burn_in, 0
     cells, end = (lo * LANES, hi * LANES), hi + columns_for(DEPTH)
     for arm, (start, stop) in enumerate(((cells[0], end * LANES), (r0, r1))):
@@ -148,11 +153,11 @@ def prepare_block(
         if min(n) < scoring.burn_in:
             continue
         ranges = (min(cells[0], n[0] + 1), min(cells[1] + level, n[0] + 1)), (r0, r1)
-        if chooser.kind == STORED:
+        if scoring.kind == STORED:
             irregular += tabulate_stored(chooser.layers, rows, level, n, ranges)
         for arm in range(2):
             (start, stop), scores = ranges[arm], rows.scores[arm, level]
-            if chooser.kind == SCORED:
+            if scoring.kind == SCORED:
                 trial = trial_of(chooser, rows, n[0] + nD)
                 tabulate(chooser, arm_of(chooser, arm, n[arm], start), trial, scores, stop)
             lowest, highest = rows.lowest[arm], rows.highest[arm]
@@ -170,9 +175,10 @@ def prepare_block(
 
 
 @step
-def crossing_of(rows: Rows, sD: int, lo: int, hi: int) -> Range:
+def crossing_of(rows: RowScratch, sD: int, lo: int, hi: int) -> Range:
     """At every level, D is sure in the columns before the first of these, and C from the second."""
-    first, last = min(max(rows.crossing[0], lo), hi), min(max(rows.crossing[1], lo), hi)
+    crossing = rows.crossing[0]
+    first, last = min(max(crossing["first"], lo), hi), min(max(crossing["last"], lo), hi)
     lowest, highest = rows.lowest[1, np.uint64(sD)], rows.highest[1, np.uint64(sD)]
     while first > lo and not rows.most[np.uint64(first - 1)] - lowest < -TIE:
         first -= 1
@@ -183,33 +189,29 @@ def crossing_of(rows: Rows, sD: int, lo: int, hi: int) -> Range:
         last += 1
     while last > first and rows.least[np.uint64(last - 1)] - highest > TIE:
         last -= 1
-    rows.crossing[0], rows.crossing[1] = first, last
+    crossing["first"], crossing["last"] = first, last
     return first, last
 
 
 @step
-def final(chooser: Chooser, chance: Vector) -> Vector:
-    return tempered(chance, 2, chooser.scoring.epsilon, chooser.scoring.clip)
+def share_of(scoring: Scoring, c: Vector, d: Vector) -> Vector:
+    """C's chance, from both arms' scores. Weights of 0 and 1 need no division."""
+    best = maximum(c, d)
+    c, d = weight_of(scoring, c, best), weight_of(scoring, d, best)
+    return mixed_and_clipped(scoring, c / (c + d) if scoring.weights else 0.5 * (1 + c - d), 2)
 
 
 @step
-def share_of(chooser: Chooser, c: Vector, d: Vector) -> Vector:
-    if chooser.scoring.weights:
-        return final(chooser, (c + 1e-300) / (c + d + 2e-300))  # so that 0 against 0 is even
-    return final(chooser, 0.5 * (1 + one_if_below(TIE, c - d) - one_if_below(TIE, d - c)))
-
-
-@step
-def scored_chance(chooser: Chooser, rows: Rows, level: int, sD: int, j: int) -> Vector:
+def scored_chance(chooser: Chooser, rows: RowScratch, level: int, sD: int, j: int) -> Vector:
     score_c, score_d = rows.scores[0, np.uint64(level)], rows.scores[1, np.uint64(level)]
-    return share_of(chooser, load(score_c, j), score_d[np.uint64(sD)])
+    return share_of(chooser.rule.scoring, load(score_c, j), splat(score_d[np.uint64(sD)]))
 
 
 @step
 def fill_irregular(
-    chooser: Chooser, rows: Rows, nC: int, nD: int, sD: int, start: int, stop: int
+    chooser: Chooser, rows: RowScratch, nC: int, nD: int, sD: int, start: int, stop: int
 ) -> None:
-    """Look a row's cells up one by one, before they are tempered."""
+    """Look a row's cells up one by one, before they are mixed and clipped."""
     switch = chooser.layers.switch[block_in(chooser.layers, nC, nD)]
     for sC in range(start, stop):
         action = action_in(chooser.layers, switch, nC >= nD, sC, sD)
@@ -217,7 +219,9 @@ def fill_irregular(
 
 
 @step
-def is_irregular(rows: Rows, level: int, row: tuple[int, int, int], start: int, stop: int) -> bool:
+def is_irregular(
+    rows: RowScratch, level: int, row: tuple[int, int, int], start: int, stop: int
+) -> bool:
     """Whether a row meets any stored row that has a list."""
     nC, nD, sD = row
     first, last = (sD, sD + 1) if nC >= nD else (start, stop)
@@ -227,31 +231,34 @@ def is_irregular(rows: Rows, level: int, row: tuple[int, int, int], start: int, 
 
 @step
 def fill_chances(
-    chooser: Chooser, rows: Rows, level: int, row: tuple[int, int, int], lo: int, hi: int
+    chooser: Chooser, rows: RowScratch, level: int, row: tuple[int, int, int], lo: int, hi: int
 ) -> None:
     """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite."""
-    (nC, nD, sD), scoring = row, chooser.scoring
+    nC, nD, sD = row
+    scoring = scoring_at(chooser.rule.scoring, min(nC, nD))
     start, stop = lo * LANES, min(hi * LANES, nC + 1)
     if start >= stop:
         return
     arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
     score_c, score_d = rows.scores[0, np.uint64(level)], rows.scores[1, np.uint64(level)]
-    if min(nC, nD) < scoring.burn_in:
-        rows.chance[start:stop] = 0.5 if nC == nD else 1.0 * (nC < nD)
-    elif chooser.kind in (THOMPSON, GIVEN) or is_irregular(rows, level, row, start, stop):
-        if chooser.kind == THOMPSON:
-            power = scoring.settings[0]
-            thompson_row(chooser.tables, arm_c, arm_d, stop, power, rows.chance, score_d)
-        elif chooser.kind == STORED:
+    if (
+        scoring.kind in (THOMPSON, ASKED)
+        or is_irregular(rows, level, row, start, stop)
+        and scoring.kind == STORED
+    ):
+        if scoring.kind == THOMPSON:
+            first, power = (start, nC - start, sD, nD - sD), scoring.settings.power
+            best_row(chooser.rule.logs, chooser.priors, first, stop, power, rows.chance, score_d)
+        elif scoring.kind == STORED:
             fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
-            store(rows.chance, j, final(chooser, load(rows.chance, j)))
-    elif scoring.coupled:
+            store(rows.chance, j, mixed_and_clipped(scoring, load(rows.chance, j), 2))
+    elif scoring.coupled or min(nC, nD) < chooser.rule.scoring.burn_in:  # no scores were prepared
         trial = trial_of(chooser, rows, nC + nD)
         score_along(scoring.code, (arm_c, arm_d, 1.0), trial, score_c[start:stop])
         score_along(scoring.code, (arm_d, arm_c, 0.0), trial, score_d[start:stop])
         for j in range(lo, hi):
-            store(rows.chance, j, share_of(chooser, load(score_c, j), load(score_d, j)))
+            store(rows.chance, j, share_of(scoring, load(score_c, j), load(score_d, j)))
     else:
         for j in range(lo, hi):
             store(rows.chance, j, scored_chance(chooser, rows, level, sD, j))

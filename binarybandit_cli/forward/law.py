@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 from ..checks import items, whole
 from ..errors import InputError
 from ..model import State
-from .layer import Block, Layer, batches_of, block_of, live_blocks, live_states
+from .layer import Block, Layer, block_of, groups_of, live_blocks, live_states
 
 
 class Law:
@@ -22,10 +22,10 @@ class Law:
     def blocks(self) -> Iterator[Block]:
         return map(partial(block_of, self.layer), live_blocks(self.layer))
 
-    def _parts(self) -> Iterator[tuple[list[Ints], Floats]]:
-        for batch in batches_of(self.layer):
-            counts, places = live_states(self.layer, batch)
-            yield counts, self.layer.cells[places]
+    def _parts(self) -> Iterator[tuple[Ints, Floats]]:
+        for group in groups_of(self.layer):
+            states, places = live_states(self.layer, group)
+            yield states.T, self.layer.cells[places]
 
     def probability(self, state: Sequence[int] | Ints) -> float:
         """That of one final state, (sC, fC, sD, fD)."""

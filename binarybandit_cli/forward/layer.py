@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, record
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, below, load, prefetch
 
 NONE = 2**30  # the start of an empty range, whose end is 0
-BATCH_COLUMNS = 2**13
+GROUP_COLUMNS = 2**13
+
+#: A block's matrix: the column of the cells at its start, its rows r0 to r1 and columns lo to hi.
+BOX = record("start r0 r1 lo hi")
 
 
 class Layer(NamedTuple):
@@ -17,7 +21,7 @@ class Layer(NamedTuple):
 
     t: int
     cells: Floats
-    boxes: Ints  # by nD: the column of `cells` where it starts, rows r0 to r1, columns lo to hi
+    boxes: NDArray[np.void]  # by nD
 
 
 class Block(NamedTuple):
@@ -39,17 +43,17 @@ def block_of(layer: Layer, nD: int) -> Block:
 
 
 def live_blocks(layer: Layer) -> list[int]:
-    return list(map(int, np.flatnonzero(layer.boxes[:, 2])))
+    return list(map(int, np.flatnonzero(layer.boxes["r1"])))
 
 
 @step
 def source_window(source: Layer, nD: int, sD: int) -> tuple[int, int, int]:
     """Column j of the row, for lo <= j < hi, is column origin + j of the cells."""
-    if nD > source.t or not source.boxes[nD, 1] <= sD < source.boxes[nD, 2]:
+    if nD > source.t or not source.boxes[nD]["r0"] <= sD < source.boxes[nD]["r1"]:
         return 0, NONE, 0
     box = source.boxes[nD]
-    lo, hi = box[3], box[4]
-    origin = box[0] + (sD - box[1]) * (hi - lo) - lo
+    lo, hi = box["lo"], box["hi"]
+    origin = box["start"] + (sD - box["r0"]) * (hi - lo) - lo
     for j in range(lo, hi):
         prefetch(source.cells, origin + j - 2 * (hi - lo))
     while lo < hi and not below(0.0, load(source.cells, origin + lo)):
@@ -60,35 +64,36 @@ def source_window(source: Layer, nD: int, sD: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _list_live(layer: Layer, blocks: Ints, out: Ints) -> int:
+def _list_live(layer: Layer, blocks: Ints, states: Ints, places: Ints) -> int:
     count = 0
     for nD in blocks:
         box, nC = layer.boxes[nD], layer.t - nD
-        place = box[0] * LANES
-        for sD in range(box[1], box[2]):
-            for sC in range(box[3] * LANES, box[4] * LANES):
+        place = box["start"] * LANES
+        for sD in range(box["r0"], box["r1"]):
+            for sC in range(box["lo"] * LANES, box["hi"] * LANES):
                 if layer.cells[np.uint64(place)] > 0:
-                    state = out[:, np.uint64(count)]
-                    state[0], state[1], state[2], state[3] = sC, nC - sC, sD, nD - sD
-                    state[4], count = place, count + 1
+                    for at, value in enumerate((sC, nC - sC, sD, nD - sD)):
+                        states[at, np.uint64(count)] = value
+                    places[np.uint64(count)], count = place, count + 1
                 place += 1
     return count
 
 
-def _columns(layer: Layer) -> Ints:
-    _, r0, r1, lo, hi = layer.boxes.T
-    return np.asarray((r1 - r0) * (hi - lo))
+def columns_in(layer: Layer) -> Ints:
+    boxes = layer.boxes
+    return np.asarray((boxes["r1"] - boxes["r0"]) * (boxes["hi"] - boxes["lo"]))
 
 
-def live_states(layer: Layer, blocks: Ints) -> tuple[list[Ints], Ints]:
-    """The counts of the states with mass in these blocks, and their places in the cells."""
-    out = np.empty((5, LANES * _columns(layer)[blocks].sum()), np.int64)
-    *counts, places = out[:, : _list_live(layer, blocks, out)]
-    return counts, places
+def live_states(layer: Layer, blocks: Ints) -> tuple[Ints, Ints]:
+    """The states with mass in these blocks, a row each, and their places in the cells."""
+    size = LANES * columns_in(layer)[blocks].sum()
+    states, places = np.empty((4, size), np.int64), np.empty(size, np.int64)
+    count = _list_live(layer, blocks, states, places)
+    return states[:, :count].T, places[:count]
 
 
-def batches_of(layer: Layer) -> list[Ints]:
+def groups_of(layer: Layer) -> list[Ints]:
     """The live blocks, in groups whose states fit the cache."""
     live = np.array(live_blocks(layer))
-    groups = np.cumsum(_columns(layer)[live]) // BATCH_COLUMNS
+    groups = np.cumsum(columns_in(layer)[live]) // GROUP_COLUMNS
     return np.split(live, np.flatnonzero(np.diff(groups)) + 1)

@@ -11,8 +11,9 @@ Each cell under the cut is dropped. So its mass does not depend on how the work 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, record
 from ..runtime.jit import step
 from ..runtime.simd import (
     LANES,
@@ -28,8 +29,13 @@ from ..runtime.simd import (
     splat,
     store,
 )
-from .chances import LEVELS, Chooser, Rows, crossing_of, fill_chances, scored_chance
+from .chances import LEVELS, Chooser, RowScratch, crossing_of, fill_chances, scored_chance
 from .layer import NONE, Layer, source_window
+
+#: The columns of a stack's flows to D, and of its last level.
+EXTENT = record("lo hi last_lo last_hi")
+#: Each arm's probability of success after none, and its rise with each success.
+RATES = record("c c_slope d d_slope", float)
 
 
 class Flows(NamedTuple):
@@ -37,12 +43,12 @@ class Flows(NamedTuple):
 
     to_c: Floats
     to_d: Floats  # see `place_of`. The last level holds the whole mass
-    extents: Ints  # by sD + 1: the columns lo to hi of its flows to D, and of its last level
+    extents: NDArray[np.void]  # by sD + 1
     counts: Floats
-    rates: Floats  # by level: the intercept and slope of each arm's rate, on the way to it
+    rates: NDArray[np.void]  # by level, on the way to it
 
 
-class Stack(NamedTuple):
+class FlowStack(NamedTuple):
     nC: int  # at level 0; levels at which it is negative hold no row
     nD: int
     sD: int
@@ -53,7 +59,7 @@ class Stack(NamedTuple):
     by_scores: bool  # its chances follow from the block's scores
 
 
-class Span(NamedTuple):
+class FlowSpan(NamedTuple):
     """Everyone gets D before the column `mixed`. From `right` on, none comes from D or gets it."""
 
     mixed: int
@@ -68,14 +74,14 @@ def place_of(slot: int, nC: int, j: int) -> int:
 
 
 @step
-def shares_of_d(flows: Flows, stack: Stack, level: int) -> tuple[float, float]:
+def shares_of_d(flows: Flows, stack: FlowStack, level: int) -> tuple[float, float]:
     """Of the flows to D from sD and from sD - 1, the shares that arrive."""
-    base, slope = flows.rates[np.uint64(level), 2], flows.rates[1, 3]
+    base, slope = flows.rates[np.uint64(level)]["d"], flows.rates[1]["d_slope"]
     return (1 - slope * stack.sD) - base, slope * (stack.sD - 1) + base
 
 
 @step
-def via_d(flows: Flows, stack: Stack, nC: int, j: int, shares: tuple[float, float]) -> Vector:
+def via_d(flows: Flows, stack: FlowStack, nC: int, j: int, shares: tuple[float, float]) -> Vector:
     prefetch(flows.to_d, place_of(2 * stack.before - stack.slot, nC, j))  # for the next stack
     failure = load(flows.to_d, place_of(stack.slot, nC, j))
     return fused(failure, shares[0], shares[1] * load(flows.to_d, place_of(stack.before, nC, j)))
@@ -85,25 +91,28 @@ def via_d(flows: Flows, stack: Stack, nC: int, j: int, shares: tuple[float, floa
 def via_c(flows: Flows, level: int, j: int, won: Vector) -> tuple[Vector, Vector]:
     """Column j's mass and successes, given the successes of the column before."""
     rates = flows.rates[np.uint64(level)]
-    flow, p = load(flows.to_c, j), fused(load(flows.counts, j), rates[1], rates[0])
+    flow, p = load(flows.to_c, j), fused(load(flows.counts, j), rates["c_slope"], rates["c"])
     return fused(flow, 1 - p, shift_back(won, flow * p)), flow * p
 
 
 @step
-def pad_sources(flows: Flows, stack: Stack, lo: int, hi: int) -> None:
+def pad_sources(flows: Flows, stack: FlowStack, lo: int, hi: int) -> None:
     """Extend the flows that reach a stack with zeros, over these columns."""
     for slot, extent in (
         (stack.slot, flows.extents[stack.sD + 1]),
         (stack.before, flows.extents[stack.sD]),
     ):
-        for start, stop in (lo, min(extent[0], hi)), (max(extent[1], min(extent[0], hi)), hi):
+        for start, stop in (
+            (lo, min(extent["lo"], hi)),
+            (max(extent["hi"], min(extent["lo"], hi)), hi),
+        ):
             for j in range(start, stop):
                 for nC in range(max(stack.nC + 1, 0), stack.nC + stack.top + 1):
                     store(flows.to_d, place_of(slot, nC, j), splat(0.0))
 
 
 @step
-def advance_left(flows: Flows, stack: Stack, j: int, cut: float) -> None:
+def advance_left(flows: Flows, stack: FlowStack, j: int, cut: float) -> None:
     """Compute a column in which everyone gets D. Its levels are independent."""
     if stack.nC >= 0:
         store(flows.to_d, place_of(stack.slot, stack.nC, j), load(flows.to_c, j))
@@ -114,14 +123,19 @@ def advance_left(flows: Flows, stack: Stack, j: int, cut: float) -> None:
 
 
 @step
-def split(flows: Flows, stack: Stack, nC: int, j: int, mass: Vector, chance: Vector) -> None:
+def split(flows: Flows, stack: FlowStack, nC: int, j: int, mass: Vector, chance: Vector) -> None:
     store(flows.to_c, j, mass * chance)
     store(flows.to_d, place_of(stack.slot, nC, j), mass * (1 - chance))
 
 
 @step
 def advance_row(
-    chooser: Chooser, scratch: tuple[Flows, Rows], stack: Stack, level: int, span: Span, cut: float
+    chooser: Chooser,
+    scratch: tuple[Flows, RowScratch],
+    stack: FlowStack,
+    level: int,
+    span: FlowSpan,
+    cut: float,
 ) -> None:
     """Compute a level from `mixed` on. Unless scores settle its chances, all stays in `to_c`."""
     (flows, rows), nC, won = scratch, stack.nC + level, splat(0.0)
@@ -140,7 +154,11 @@ def advance_row(
 
 @step
 def split_row(
-    chooser: Chooser, scratch: tuple[Flows, Rows], stack: Stack, level: int, span: Span
+    chooser: Chooser,
+    scratch: tuple[Flows, RowScratch],
+    stack: FlowStack,
+    level: int,
+    span: FlowSpan,
 ) -> None:
     """These chances are dear, and their rounding follows the window, so that must be the row's."""
     (flows, rows), nC, (lo, hi, _) = scratch, stack.nC + level, span
@@ -154,7 +172,7 @@ def split_row(
 
 
 @step
-def is_empty(flows: Flows, stack: Stack, j: int, first: int, last: int) -> bool:
+def is_empty(flows: Flows, stack: FlowStack, j: int, first: int, last: int) -> bool:
     """Whether a column of the stack's slot is zero from one level to another."""
     most = splat(0.0)
     for nC in range(max(stack.nC + first, 0), stack.nC + last + 1):
@@ -163,7 +181,9 @@ def is_empty(flows: Flows, stack: Stack, j: int, first: int, last: int) -> bool:
 
 
 @step
-def trimmed(flows: Flows, stack: Stack, lo: int, hi: int, first: int, last: int) -> tuple[int, int]:
+def trimmed(
+    flows: Flows, stack: FlowStack, lo: int, hi: int, first: int, last: int
+) -> tuple[int, int]:
     while lo < hi and is_empty(flows, stack, lo, first, last):
         lo += 1
     while lo < hi and is_empty(flows, stack, hi - 1, first, last):
@@ -174,19 +194,19 @@ def trimmed(flows: Flows, stack: Stack, lo: int, hi: int, first: int, last: int)
 @step
 def advance_stack(
     chooser: Chooser,
-    scratch: tuple[Flows, Rows],
-    stack: Stack,
+    scratch: tuple[Flows, RowScratch],
+    stack: FlowStack,
     source: Layer,
-    given: Floats,
+    asked: Floats,
     cut: float,
 ) -> None:
     (flows, rows), (nC, nD, sD, depth, top, slot, _, _) = scratch, stack
     extent, other = flows.extents[sD + 1], flows.extents[sD]
     origin, first, last = source_window(source, nD, sD)
-    fed = max(extent[1], other[1])
-    lo, hi = min(first, extent[0], other[0]), max(last, fed)
+    fed = max(extent["hi"], other["hi"])
+    lo, hi = min(first, extent["lo"], other["lo"]), max(last, fed)
     if lo >= hi:
-        extent[2], extent[3] = NONE, 0
+        extent["last_lo"], extent["last_hi"] = NONE, 0
         return
     limit = min(hi + columns_for(top), columns_for(nC + top + 1))
     mixed, right = crossing_of(rows, sD, lo, limit)
@@ -196,21 +216,21 @@ def advance_stack(
         store(flows.to_d, place_of(slot, nC, j), splat(0.0))
     for j in range(lo, limit):
         store(flows.to_c, j, load(source.cells, origin + j) if first <= j < last else splat(0.0))
-    for j in range(first, last if len(given) else 0):
-        store(rows.chance, j, load(given, origin + j))
+    for j in range(first, last if len(asked) else 0):
+        store(rows.chance, j, load(asked, origin + j))
 
     for j in range(lo, mixed):
         advance_left(flows, stack, j, cut)
     for level in range(max(-nC, 0), top + 1 if mixed < limit else 0):
         if level and hi < limit and flows.to_c[np.uint64(hi * LANES - 1)]:
             hi += 1
-        span = Span(mixed, min(right, hi), hi)
+        span = FlowSpan(mixed, min(right, hi), hi)
         advance_row(chooser, scratch, stack, level, span, cut)
         if level < depth and not stack.by_scores:
             split_row(chooser, scratch, stack, level, span)
 
-    extent[0], extent[1] = trimmed(flows, stack, lo, min(right, hi), 0, min(top, depth - 1))
+    extent["lo"], extent["hi"] = trimmed(flows, stack, lo, min(right, hi), 0, min(top, depth - 1))
     if top == depth:
         for j in range(mixed, hi):
             store(flows.to_d, place_of(slot, nC + depth, j), load(flows.to_c, j))
-        extent[2], extent[3] = trimmed(flows, stack, lo, hi, depth, depth)
+        extent["last_lo"], extent["last_hi"] = trimmed(flows, stack, lo, hi, depth, depth)

@@ -6,9 +6,11 @@ import numpy as np
 from scipy import stats
 
 from ..arrays import Ints
-from ..designs.sources import Source
+from ..design import Design, Split
 from ..errors import BanditError
-from ..forward.passes import ForwardPass, at_theta, can_reach, require_room
+from ..forward.memory import require_room
+from ..forward.outcomes import at_theta
+from ..forward.passes import ForwardPass, can_reach
 from ..model import State
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
@@ -60,17 +62,17 @@ def _by_fair_coins(state: State) -> float:
     return 2 * float(law.pmf(sC) @ stats.binom.cdf(low, failures, 0.5))  # the tails mirror
 
 
-def _by_forward_pass(source: Source, state: State, workers: Workers, progress: Progress) -> Exact:
+def _by_forward_pass(design: Design, state: State, workers: Workers, progress: Progress) -> Exact:
     """One pass at the pooled rate. What it drops counts as extreme, so the test stays valid."""
     horizon, total = sum(state), state.sC + state.sD
     if horizon > LONGEST:
         return Exact(withheld=f"For this design, the exact test is too slow past T = {LONGEST:,}.")
     try:
-        require_room(source, nature := at_theta(horizon, (total / horizon,) * 2, 0))
+        require_room(design, outcomes := at_theta(horizon, (total / horizon,) * 2, 0))
     except BanditError as error:
         return Exact(withheld=str(error).partition(". ")[0] + ".")
-    law, milder = ForwardPass(source, nature, workers).run(progress), 0.0
-    if not law.probability(state) and not can_reach(source, state, workers):
+    law, milder = ForwardPass(design, outcomes, workers).run(progress), 0.0
+    if not law.probability(state) and not can_reach(design, state, workers):
         return Exact(withheld="The design cannot reach this state.")
     for nC, _, cells, rows, mass in law.blocks():
         sC = np.intersect1d(cells, total - rows)
@@ -83,15 +85,14 @@ def _bounded(p: float, smallest: float) -> Exact:
     return Exact(float(min(max(p, smallest), 1.0)), bool(p < smallest))
 
 
-def exact_test(source: Source, state: State, workers: Workers, progress: Progress) -> Exact:
+def exact_test(design: Design, state: State, workers: Workers, progress: Progress) -> Exact:
     """Outcomes may be missing from the state if the design ignores them."""
-    plain = source.named and not any(source.named.settings.values())
-    name, complete = source.name if plain else None, sum(state) == source.problem.horizon
-    if complete and name not in ("equal", "alternate"):
-        return _by_forward_pass(source, state, workers, progress)
-    if complete and name == "alternate" and abs(sum(state[:2]) - sum(state[2:])) > 1:
+    complete = sum(state) == design.problem.horizon
+    if complete and not design.split:
+        return _by_forward_pass(design, state, workers, progress)
+    if complete and design.split is Split.EVEN and abs(sum(state[:2]) - sum(state[2:])) > 1:
         return Exact(withheld="The design cannot reach this state.")
     if state.sC * state.fD == state.fC * state.sD:
         return Exact(1.0, False)
-    test = _by_fair_coins if complete and name == "equal" else _given_the_sizes
+    test = _by_fair_coins if complete and design.split is Split.COINS else _given_the_sizes
     return _bounded(test(state), SMALLEST)

@@ -48,13 +48,13 @@ def null_law(layer: Layer, total: int, log_factorial: Floats, z: Floats, mass: F
     count, t, f = 0, layer.t, log_factorial
     for nD in range(t + 1):
         box, nC = layer.boxes[nD], t - nD
-        origin, width = (box[0] - box[3]) * LANES, (box[4] - box[3]) * LANES
+        origin, width = (box["start"] - box["lo"]) * LANES, (box["hi"] - box["lo"]) * LANES
         shared = f[nC + 1] + f[nD + 1] + f[total] + f[t - total] - f[t]
-        first = max(box[1], total - min(box[4] * LANES - 1, nC))
-        for sD in range(first, min(box[2], total - box[3] * LANES + 1)):
+        first = max(box["r0"], total - min(box["hi"] * LANES - 1, nC))
+        for sD in range(first, min(box["r1"], total - box["lo"] * LANES + 1)):
             sC = total - sD
             weight = shared - f[sC] - f[nC - sC] - f[sD] - f[nD - sD]
-            uniform = layer.cells[origin + (sD - box[1]) * width + sC]
+            uniform = layer.cells[origin + (sD - box["r0"]) * width + sC]
             if weight > -70 and uniform > 0:
                 z[count], mass[count] = z_squared(nC, nD, sC, total), uniform * exp(weight)
                 count += 1
@@ -105,22 +105,24 @@ def fisher_accepts(nC: int, nD: int, total: int, alpha: float, mass: Floats) -> 
 
 
 @kernel
-def _mark(block: Block, thresholds: Thresholds, accepted: Ints, work: Floats, out: Floats) -> None:
-    nC, nD, cells, rows, mass = block
+def _mark(
+    block: Block, thresholds: Thresholds, accepted: Ints, work: Floats, out: tuple[Floats, ...]
+) -> None:
+    (nC, nD, cells, rows, mass), (by_z, by_fisher, by_exact) = block, out
     for S in range(cells[0] + rows[0], cells[-1] + rows[-1] + 1):
         accepted[S, 0], accepted[S, 1] = fisher_accepts(nC, nD, S, thresholds.alpha, work)
     for i in range(len(rows)):
         for j in range(len(cells)):
             sC, total = cells[j], np.uint64(cells[j] + rows[i])
             z = z_squared(nC, nD, sC, cells[j] + rows[i])
-            out[0, i, j] = mass[i, j] * (z >= thresholds.z)
-            out[1, i, j] = mass[i, j] * ((sC < accepted[total, 0]) | (sC > accepted[total, 1]))
-            out[2, i, j] = mass[i, j] * (z * Z_SLACK > thresholds.exact[total])
+            by_z[i, j] = mass[i, j] * (z >= thresholds.z)
+            by_fisher[i, j] = mass[i, j] * ((sC < accepted[total, 0]) | (sC > accepted[total, 1]))
+            by_exact[i, j] = mass[i, j] * (z * Z_SLACK > thresholds.exact[total])
 
 
 def rejected(block: Block, thresholds: Thresholds) -> Floats:
     """For each test, the block's mass in the states that it rejects."""
     out, size = np.empty((len(TESTS), *block.mass.shape)), block.nC + block.nD + 1
     plain = block._replace(mass=np.ascontiguousarray(block.mass))
-    _mark(plain, thresholds, np.empty((size, 2), np.int64), np.empty(size), out)
+    _mark(plain, thresholds, np.empty((size, 2), np.int64), np.empty(size), tuple(out))
     return out

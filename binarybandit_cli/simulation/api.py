@@ -12,14 +12,14 @@ import numpy as np
 
 from ..arrays import Floats
 from ..checks import listed, real, whole
+from ..design import Design
 from ..designs.bounds import regret_bound
-from ..designs.specs import DesignLike, Spec, horizons_for, priors_for, specs_of
+from ..designs.resolve import DesignLike, designs_of
 from ..errors import InputError
-from ..model import MAX_ROUNDS, Prior, arm_priors
+from ..model import arm_priors
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
-from .players import player_for, require_arms, tuned
-from .runs import Game, world_of
+from .runs import Game, compiled_for_runs, world_of
 
 MAX_ARMS, MAX_RUNS, MAX_DELAY = 1000, 10**8, 10**6
 
@@ -84,7 +84,7 @@ def simulate(
     runs = whole("The number of runs", runs, 1, MAX_RUNS)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        games = _games(specs_of(design, stack), horizon, means, seed, delay, prior_arm)
+        games = _games(design, horizon, means, seed, delay, prior_arm, stack)
         games = _solved(games, threads, stack)
         stages = shares_of(progress, [game.world.horizon * game.arms for game in games])
         return [
@@ -105,7 +105,7 @@ def trace(
 ) -> Iterator[Round]:
     """The first run that `simulate` would play with these arguments, round by round."""
     with ExitStack() as stack:
-        game, *others = _games(specs_of(design, stack), horizon, means, seed, delay, prior_arm)
+        game, *others = _games(design, horizon, means, seed, delay, prior_arm, stack)
         if others:
             raise InputError("A trace follows one run. Give one design and one set of means.")
         (game,) = _solved([game], threads, stack)
@@ -126,39 +126,40 @@ def _checked_means(means: Any) -> tuple[float, ...]:
     return tuple(real("Each mean", mean, 0, 1) for mean in means)
 
 
-def _priors(specs: list[Spec], prior_arm: Any, arms: int) -> tuple[Prior, ...]:
-    for spec in specs:
-        if spec.stored:
-            require_arms(spec.label, (len(spec.stored.problem.priors),), arms)
-    return priors_for(specs, arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms)
-
-
 def _games(
-    specs: list[Spec], horizon: int | None, means: Any, seed: int | None, delay: int, prior_arm: Any
+    design: Any,
+    horizon: int | None,
+    means: Any,
+    seed: int | None,
+    delay: int,
+    prior_arm: Any,
+    stack: ExitStack,
 ) -> list[Game]:
-    """Every design on every set of arms, all checked before any is played."""
+    """Every design on every set of arms, all checked before any is solved or played."""
     if not (sets := list(map(_checked_means, listed(means, 1)))):
         raise InputError("Give the arms' true success rates with --means.")
-    own = {spec.stored.problem.horizon for spec in specs if spec.stored}
-    rounds, *others = {*own, *horizons_for(specs, [] if horizon is None else [horizon])}
-    if others:
-        raise InputError("A stored design has its own horizon, and all must agree.")
-    rounds = whole("The horizon T", rounds, 1, MAX_ROUNDS)
     seed = secrets.randbits(48) if seed is None else whole("The seed", seed, 0, 2**64 - 1)
     delay = whole("The delay", delay, 0, MAX_DELAY)
-    shared, games = cache(player_for), []  # a player remembers its dear scores
-    for spec, rates in product(specs, sets):
-        priors = _priors(specs, prior_arm, len(rates))
-        player = (player_for if spec.rule else shared)(
-            tuned(spec, rounds, rates), rounds, priors, delay
+
+    @cache
+    def designs_for(arms: int) -> list[Design]:
+        priors = arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms
+        return designs_of(design, horizon, priors, stack)
+
+    if len({x.problem.horizon for x in designs_for(len(sets[0]))}) > 1:
+        raise InputError("A stored design has its own horizon, and all must agree.")
+    shared, games = cache(compiled_for_runs), []  # it remembers dear scores
+    for at, rates in product(range(len(listed(design))), sets):
+        tuned = designs_for(len(rates))[at].tuned(rates).waiting(delay)
+        games.append(
+            Game(tuned, shared(tuned), world_of(tuned.problem.horizon, delay, rates), seed)
         )
-        games.append(Game(spec.label, world_of(rounds, delay, rates), player, seed))
     return games
 
 
 def _solved(games: list[Game], threads: int | None, stack: ExitStack) -> list[Game]:
-    ready = {x: x.solved(threads, stack) for x in dict.fromkeys(game.player for game in games)}
-    return [replace(game, player=ready[game.player]) for game in games]
+    ready = cache(lambda design: stack.enter_context(design.ready(threads)))
+    return [replace(game, design=ready(game.design)) for game in games]
 
 
 def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Progress) -> Simulation:
@@ -166,7 +167,7 @@ def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Prog
     world, means = game.world, tuple(game.world.means.tolist())
     curve = Curve(world.marks, mean.regret, sd.regret / np.sqrt(runs))
     return Simulation(
-        design=game.label,
+        design=game.design.label,
         horizon=world.horizon,
         means=means,
         delay=delay,
@@ -174,7 +175,7 @@ def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Prog
         seed=game.seed,
         regret_mean=float(curve.mean[-1]),
         regret_se=float(curve.se[-1]) if runs > 1 else None,
-        regret_bound=None if delay else regret_bound(game.player.named, means, world.horizon),
+        regret_bound=None if delay else regret_bound(game.design, means),
         successes_mean=mean.successes,
         successes_sd=sd.successes if runs > 1 else None,
         prob_best_arm=mean.found_best,

@@ -7,29 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from ..design import PHASED, RISING, SAMPLED, Scoring
 from ..designs.batch import Batch
-from ..designs.dispatch import Scoring, code_of
-from ..designs.rules import TIE, Trial, tempered
+from ..designs.chances import find_chances
+from ..designs.compiled import Compiled, scoring_at
+from ..designs.rules import Trial
 from ..runtime.jit import kernel, step
-from ..runtime.simd import LANES, load, maximum, one_if_below, splat, store
+from ..runtime.simd import LANES, load, one_if_below, splat, store
+from .contenders import score_contenders
 from .elimination import eliminate, note_outcome
 from .sampling import Noise, sample
-from .scores import (
-    COMPUTED,
-    PHASED,
-    REMEMBERED,
-    RISING,
-    SAMPLED,
-    SAMPLED_IN_LOGS,
-    SCORED,
-    Rule,
-    compute_thompson,
-    recall,
-    score_all,
-    score_contenders,
-)
-
-BURN_IN = Scoring(code_of("alternate"))
 
 
 class World(NamedTuple):
@@ -50,64 +37,15 @@ class Tally(NamedTuple):
 
 
 @step
-def scores_to_chances(batch: Batch, scoring: Scoring) -> None:
-    across, scores = batch.lanes // LANES, batch.scores
-    weights, epsilon, clip = scoring.weights, scoring.epsilon, scoring.clip
-    for column in range(across):
-        best, total, end = splat(-np.inf), splat(0.0), batch.arms * across
-        for j in range(column, end, across):
-            best = maximum(best, load(scores, j))
-        for j in range(column, end, across):
-            score = load(scores, j)
-            weight = score + 1e-300 if weights else 1 - one_if_below(TIE, best - score)
-            store(scores, j, weight)
-            total = total + weight
-        scale = 1 / total
-        for j in range(column, end, across):
-            store(scores, j, tempered(scale * load(scores, j), batch.arms, epsilon, clip))
-
-
-@step
-def score_by_run(rule: Rule, batch: Batch, noise: Noise, trial: Trial) -> None:
+def score_by_run(scoring: Scoring, batch: Batch, noise: Noise, trial: Trial) -> None:
     """The kinds of design that need a run's past, or its random numbers."""
-    if rule.kind == REMEMBERED:
-        recall(rule, batch, trial)
-    elif rule.kind == RISING:
-        score_contenders(rule.scoring.code, batch, trial)
-    elif rule.kind in (SAMPLED, SAMPLED_IN_LOGS):
-        sample(batch, noise, rule.kind == SAMPLED_IN_LOGS)
-    elif rule.kind == PHASED:
+    if scoring.kind == RISING:
+        score_contenders(scoring.code, batch, trial)
+    elif scoring.kind == SAMPLED:
+        sample(batch, noise)
+    elif scoring.kind == PHASED:
         for run in range(batch.runs):
             eliminate(batch, run, trial)
-
-
-@step
-def find_chances(rule: Rule, batch: Batch, trial: Trial, burning_in: bool) -> None:
-    """Score by the state, unless the scores are in place. Then turn them into chances."""
-    scoring = BURN_IN if burning_in else rule.scoring
-    if burning_in or rule.kind == SCORED:
-        score_all(scoring, batch, trial)
-    elif rule.kind == COMPUTED:
-        compute_thompson(rule, batch)
-    scores_to_chances(batch, scoring)
-
-
-@kernel
-def next_chances(
-    rule: Rule, batch: Batch, horizon: int, situations: tuple[Ints, Ints], out: Floats
-) -> None:
-    """The chance of C, given each state and allocation. A GIVEN design's own are in `out`."""
-    (seen, allocated), scoring, d = situations, rule.scoring, batch.lanes
-    for at in range(len(out)):
-        for arm in range(2):
-            batch.s[arm * d], batch.f[arm * d] = seen[at, 2 * arm], seen[at, 2 * arm + 1]
-            batch.n[arm * d] = allocated[at, arm]
-        batch.scores[0], batch.scores[d] = out[at], 1 - out[at]
-        t, n = seen[at, 0] + seen[at, 1] + seen[at, 2] + seen[at, 3], allocated[at]
-        trial = Trial(t, n[0] + n[1], log(t + 1), horizon, 2, scoring.settings, batch.work)
-        find_chances(rule, batch, trial, min(n[0], n[1]) < scoring.burn_in)
-        chance = batch.scores[0] / (batch.scores[0] + batch.scores[d])  # so that 1 is exact
-        out[at] = chance if chance > 1e-200 else 0.0  # weights have a floor
 
 
 @step
@@ -123,19 +61,19 @@ def draw_arms(batch: Batch, draws: Floats) -> None:
 
 
 @step
-def reveal(rule: Rule, batch: Batch, tally: Tally, subject: int) -> None:
+def reveal(rule: Compiled, batch: Batch, tally: Tally, subject: int) -> None:
     log = tally.log[subject % len(tally.log)]
     for run in range(batch.runs):
         at, success = np.uint64((log[run] >> 1) * batch.lanes + run), log[run] & 1
         batch.s[at] += success
         batch.f[at] += 1 - success
-        if rule.kind == PHASED:
+        if rule.scoring.kind == PHASED:
             note_outcome(batch, run, int(at), subject, success)
 
 
 @kernel
 def play(
-    world: World, rule: Rule, batch: Batch, noise: Noise, tally: Tally, rounds: tuple[int, int]
+    world: World, rule: Compiled, batch: Batch, noise: Noise, tally: Tally, rounds: tuple[int, int]
 ) -> None:
     """Play from one round up to another. Round t uses the noise at t modulo its length."""
     best, mark, settings = 0.0, 0, rule.scoring.settings
@@ -146,10 +84,9 @@ def play(
         trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, settings, batch.work)
         for run in range(batch.runs):
             tally.draws[run] = noise.uniform[run, np.uint64(turn)]
-        burning_in = t < rule.scoring.burn_in * batch.arms
-        if not burning_in:
-            score_by_run(rule, batch, noise, trial)
-        find_chances(rule, batch, trial, burning_in)
+        scoring = scoring_at(rule.scoring, t // batch.arms)
+        score_by_run(scoring, batch, noise, trial)
+        find_chances(rule, scoring, batch, trial)
         draw_arms(batch, tally.draws)
         pulled = tally.log[t % len(tally.log)]
         for run in range(batch.runs):

@@ -8,16 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..design import (
+    ASKED,
+    BY_LAYER,
+    CHEAP,
+    FOR_EVER,
+    RISING,
+    SAMPLED,
+    SCORED,
+    STORED,
+    THOMPSON,
+    Design,
+)
 from ..designs.batch import Batch, new_batch
+from ..designs.compiled import Compiled, compiled
+from ..errors import InputError
+from ..model import MAX_HORIZON
 from ..runtime.progress import Progress, unwatched
 from ..runtime.simd import LANES, aligned_zeros
 from ..runtime.workers import Workers
-from .players import Player
 from .rounds import Tally, World, play
 from .sampling import Noise, buffer_for, make_normal
-from .scores import GIVEN, REMEMBERED, SAMPLED, SAMPLED_IN_LOGS, SCORED
 
 MARKS = 100
+MAX_REMEMBERED = {BY_LAYER: 300, FOR_EVER: 2000}  # rounds
 
 
 class Moments(NamedTuple):
@@ -47,12 +61,36 @@ def world_of(horizon: int, delay: int, means: tuple[float, ...]) -> World:
     return World(horizon, min(delay, horizon), np.array(means), marks)
 
 
+def compiled_for_runs(design: Design) -> Compiled:
+    """With the short cuts that only simulation allows."""
+    scoring, horizon, arms = design.scoring, design.problem.horizon, len(design.problem.priors)
+    if scoring.kind == THOMPSON and scoring.settings.power == 1 and not scoring.clip:
+        return compiled(design, 0, 0)._replace(
+            scoring=scoring._replace(kind=SAMPLED, weights=False)
+        )
+    if scoring.kind == THOMPSON and (arms > 2 or horizon > MAX_HORIZON):
+        raise InputError(
+            f"With a power or a clip, thompson takes two arms and up to {MAX_HORIZON:,} rounds."
+        )
+    if horizon > (limit := MAX_REMEMBERED.get(scoring.memory, horizon)):
+        raise InputError(f"{design.label} is too costly to simulate past T = {limit}.")
+    rule = compiled(design, horizon, horizon)
+    return rule._replace(scoring=scoring._replace(kind=RISING)) if scoring.rising else rule
+
+
 @dataclass(frozen=True)
 class Game:
-    label: str
+    """A design on one set of arms."""
+
+    design: Design
+    rule: Compiled
     world: World
-    player: Player
     seed: int
+
+    @property
+    def asks(self) -> bool:
+        """Whether Python must give the chances, round by round."""
+        return self.rule.scoring.kind in (STORED, ASKED)
 
     @property
     def arms(self) -> int:
@@ -61,17 +99,15 @@ class Game:
     @property
     def stretch(self) -> int:
         """The rounds that one filling of the noise lasts."""
-        usual = 4096 // self.arms + 4
-        return min(
-            {REMEMBERED: 8, GIVEN: 128}.get(self.player.rule.kind, usual), self.world.horizon
-        )
+        usual = 128 if self.asks else 4096 // self.arms + 4
+        return min(usual if self.rule.scoring.memory == CHEAP else 8, self.world.horizon)
 
     def _new_noise(self, runs: int) -> Noise:
-        kind, size = self.player.rule.kind, 0
-        if kind in (SAMPLED, SAMPLED_IN_LOGS):
-            size = buffer_for(self.stretch, self.arms, kind == SAMPLED_IN_LOGS)
+        in_logs, size = min(map(min, self.design.problem.priors)) < 1, 0
+        if self.rule.scoring.kind == SAMPLED:
+            size = buffer_for(self.stretch, self.arms, in_logs)
         uniform, normal = np.empty((runs, 2 * self.stretch)), np.empty((runs, size))
-        return Noise(uniform, normal, np.zeros(runs, np.int64), np.zeros(runs))
+        return Noise(uniform, normal, np.zeros(runs, np.int64), np.zeros(runs), in_logs)
 
     def _renew(self, noise: Noise, first_run: int, first_round: int) -> None:
         """A stretch has a stream for each kind of number, in which each run has its own part."""
@@ -87,8 +123,9 @@ class Game:
 
     def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Batch, Tally]]:
         """Play some runs, and pause after each stretch. The log holds `kept` rounds at least."""
-        world, player, count = self.world, self.player, len(runs)
-        batch, noise = new_batch(player.priors, count, player.pulls), self._new_noise(count)
+        world, rule, count = self.world, self.rule, len(runs)
+        pulls = max(rule.scoring.lookahead, len(rule.logs))
+        batch, noise = new_batch(self.design.problem.priors, count, pulls), self._new_noise(count)
         log = np.zeros((max(world.delay + 1, kept), count), np.int16)
         totals = np.zeros((2 + len(world.marks), count))
         tally = Tally(aligned_zeros(batch.lanes), log, totals[0], totals[1], totals[2:])
@@ -98,13 +135,13 @@ class Game:
         for start in range(0, world.horizon, self.stretch):
             rounds = range(start, min(start + self.stretch, world.horizon))
             self._renew(noise, runs.start, start)
-            if player.weigh:
+            if self.asks:
                 for t in rounds:
                     states = np.stack([s.T, f.T], axis=2).reshape(count, -1).astype(int)
-                    scores[:] = player.weigh(states, n)
-                    play(world, player.rule, batch, noise, tally, (t, t + 1))
+                    scores[:] = self.design.base.chances(states, n.T.astype(int)).T
+                    play(world, rule, batch, noise, tally, (t, t + 1))
             else:
-                play(world, player.rule, batch, noise, tally, (rounds.start, rounds.stop))
+                play(world, rule, batch, noise, tally, (rounds.start, rounds.stop))
             yield rounds, batch, tally
 
     def _moments(self, runs: range, workers: Workers, progress: Progress) -> Moments:
@@ -122,9 +159,10 @@ class Game:
 
     def _batch_size(self, runs: int) -> int:
         """It depends only on the job, so any number of threads gives the same sums."""
-        if self.player.weigh:
+        if self.asks:
             return 4096
-        widest = 16 if self.player.rule.kind == SCORED and self.arms < 50 else 4
+        quick = self.rule.scoring.kind == SCORED and self.rule.scoring.memory == CHEAP
+        widest = 16 if quick and self.arms < 50 else 4
         brief = min(2**14 // (self.arms * self.world.horizon), 128)  # to spread a batch's set-up
         return LANES * min(1 + runs // 256, max(widest, brief))
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..designs.batch import Batch, arm_at, notes_in
+from ..designs.batch import Batch, arm_at, spare_rows
 from ..runtime.jit import kernel, step
 
 
@@ -22,6 +22,7 @@ class Noise(NamedTuple):
     normal: Floats
     used: Ints  # of the normal numbers
     budget: Floats
+    in_logs: bool  # priors under 1 need logarithms
 
 
 class Stream(NamedTuple):
@@ -93,9 +94,9 @@ def log_gamma(shape: float, normal: Floats, stream: Stream) -> tuple[float, Stre
 
 
 @step
-def sample(batch: Batch, noise: Noise, in_logs: bool) -> None:
-    """Draw each arm's odds of success from its posterior. Priors under 1 need logarithms."""
-    spread_a, spread_b, _ = notes_in(batch.table)
+def sample(batch: Batch, noise: Noise) -> None:
+    """Draw each arm's odds of success from its posterior."""
+    spread_a, spread_b, _ = spare_rows(batch.table)
     for at in range(len(batch.s)):
         arm = arm_at(batch.table, at)
         spread_a[at], spread_b[at] = spread_of(arm.a + arm.s), spread_of(arm.b + arm.f)
@@ -107,7 +108,7 @@ def sample(batch: Batch, noise: Noise, in_logs: bool) -> None:
         for number in range(batch.arms):
             i = np.uint64(number * batch.lanes + run)
             arm = arm_at(batch.table, number * batch.lanes + run)
-            if in_logs:
+            if noise.in_logs:
                 x, stream = log_gamma(arm.a + arm.s, normal, stream)
                 y, stream = log_gamma(arm.b + arm.f, normal, stream)
                 batch.scores[i] = x - y

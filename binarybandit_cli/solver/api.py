@@ -9,7 +9,17 @@ from typing import Any
 
 from ..checks import listed, real, whole
 from ..errors import InputError
-from ..model import AnyProblem, Finale, Prior, Problem, Solution, State, ThreeArmProblem, arm_priors
+from ..model import (
+    AnyProblem,
+    Finale,
+    ManyArmProblem,
+    Prior,
+    Problem,
+    Solution,
+    State,
+    arm_priors,
+    require_solvable,
+)
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched
 from ..runtime.usercode import given_function, load_function
@@ -107,6 +117,7 @@ def _solver(
     checkpoint_every: float | None = None,
     **fields: Any,
 ) -> Solver:
+    require_solvable(horizon, arms)
     problem = Problem(horizon, finale=_finale(finale), **fields)
     if out is not None and start is not None:
         raise InputError("A stored design covers every state. Leave out either --from or --out.")
@@ -119,7 +130,7 @@ def _solver(
         given = vars(problem) | {"from": start is not None, "precision": precision}
         if changed := [name.replace("_", "-") for name in usual if given[name] != usual[name]]:
             raise InputError(f"--{changed[0]} applies to two arms only. Leave it out.")
-        return _solver_for(ThreeArmProblem(horizon, prior_arm), None, precision)
+        return _solver_for(ManyArmProblem(horizon, arm_priors(prior_arm, 3)), None, precision)
     if listed(prior_arm):
         if problem.priors != (Prior(), Prior()):
             raise InputError(

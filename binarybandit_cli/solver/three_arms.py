@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
 from ..evidence.beta import expected_maximum
-from ..model import AnyProblem, Solution, State, ThreeArmProblem
+from ..model import AnyProblem, ManyArmProblem, Solution, State
 from ..runtime.jit import kernel, step
 from ..runtime.machine import LATE_SPACE, PROCESS, fits, require_memory
 from ..runtime.progress import Progress
@@ -120,13 +120,13 @@ def advance_blocks(
 class ThreeArmSolver(Solver):
     """A layer at a time, in two arrays."""
 
-    problem: ThreeArmProblem
+    problem: ManyArmProblem
 
     @staticmethod
     def takes(problem: AnyProblem) -> bool:
         return len(problem.priors) == 3
 
-    def __init__(self, problem: ThreeArmProblem, start: State | None, precision: int) -> None:
+    def __init__(self, problem: ManyArmProblem, start: State | None, precision: int) -> None:
         self.problem, self.top, self.action = problem, problem.horizon - 1, 0
 
     def estimate(self, job: Job) -> Estimate:

@@ -14,7 +14,7 @@ from ..runtime.jit import kernel
 from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
 from ..text.statelist import answer_lines, csv_header
-from .layouts import Design, of_two_arms
+from .layouts import TwoArmDesign, of_two_arms
 from .strips.expand import Layers, action_in, block_in, expanded
 from .strips.shape import DEPTH, tops_of
 
@@ -50,7 +50,7 @@ def _pack(layers: Layers, job: tuple[int, int, int]) -> NDArray[np.uint8]:
 
 
 def export_policy(
-    design: Design, threads: int | None = None, progress: Progress = unwatched
+    design: TwoArmDesign, threads: int | None = None, progress: Progress = unwatched
 ) -> Iterator[bytes]:
     """The design as BinaryBandit.jl's policy vector, in parts."""
     horizon, carry, done = of_two_arms(design).problem.horizon, np.uint8(0), 0
@@ -69,7 +69,7 @@ def export_policy(
                 progress((done := done + len(part) - 1) / policy_bytes(horizon))
 
 
-def layer_range(design: Design, layers: tuple[int, int] | None) -> range:
+def layer_range(design: TwoArmDesign, layers: tuple[int, int] | None) -> range:
     last = of_two_arms(design).problem.horizon - 1
     first, last = (whole("A layer", t, 0, last) for t in layers or (0, last))
     if first > last:
@@ -83,7 +83,7 @@ def csv_bytes(layers: range) -> int:
 
 
 def export_csv(
-    design: Design, layers: tuple[int, int] | None = None, progress: Progress = unwatched
+    design: TwoArmDesign, layers: tuple[int, int] | None = None, progress: Progress = unwatched
 ) -> Iterator[bytes]:
     """The states of the layers from first to last, with their actions, as CSV in parts."""
     chosen = layer_range(design, layers)

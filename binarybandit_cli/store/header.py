@@ -13,7 +13,7 @@ import numpy as np
 
 from ..checks import real, whole
 from ..errors import InputError
-from ..model import Action, AnyProblem, Finale, Problem, Solution, ThreeArmProblem
+from ..model import Action, AnyProblem, Finale, ManyArmProblem, Problem, Solution
 
 
 class Disagreement(ValueError):
@@ -57,7 +57,7 @@ def flags_of(problem: AnyProblem, precision: int) -> str:
         return " ".join(repr(x).removesuffix(".0") for x in np.ravel(values).tolist())
 
     flags = [f"--T {problem.horizon}"]
-    if isinstance(problem, ThreeArmProblem):
+    if isinstance(problem, ManyArmProblem):
         return " ".join(
             [*flags, "--arms 3", *(f"--prior-arm {numbers(x)}" for x in problem.priors)]
         )
@@ -72,7 +72,7 @@ def flags_of(problem: AnyProblem, precision: int) -> str:
 def _problem(root: Mapping[str, Any]) -> AnyProblem:
     if "priors" in root:
         require(np.shape(root["priors"]) == (3, 2), "it does not have three priors")
-        return ThreeArmProblem(root["horizon"], root["priors"])
+        return ManyArmProblem(root["horizon"], root["priors"])
     finale = None
     if "finale" in root or "finale_digest" in root:
         finale = Finale(text_of(root["finale"]), digest=text_of(root["finale_digest"]))

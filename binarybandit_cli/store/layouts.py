@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from ..design import STORED, Scoring
 from ..errors import InputError
-from ..model import Action, Problem, ThreeArmProblem
+from ..model import Action, ManyArmProblem, Problem
 from ..runtime.files import PathLike
 from .blocks.shape import axes_of, layer_of, layer_starts
 from .header import require
@@ -22,7 +23,7 @@ from .strips.shape import Strip, strips_of, tops_of
 _MISFIT = "its datasets do not fit the horizon and priors in its header"
 
 
-class Design(DesignFile):
+class TwoArmDesign(DesignFile):
     """A stored two-arm design."""
 
     problem: Problem
@@ -31,10 +32,14 @@ class Design(DesignFile):
         """The action in the state sC, fC, sD, fD."""
         return Action(super().lookup(*counts))
 
-    def chances(self, states: Ints, allocated: NDArray[Any]) -> Floats:
-        """P(C) in observed states, with so many subjects on each arm."""
-        actions = with_minimum(self.problem, self.lookup_many(states), states, allocated)
-        return np.asarray(np.array([0, *map(self.problem.prob_c, Action)])[actions])
+    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+        actions = with_minimum(self.problem, self.lookup_many(seen), seen, allocated)
+        prob_c = np.array([0, *map(self.problem.prob_c, Action)])[actions]
+        return np.array([prob_c, 1 - prob_c]).T
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(STORED)
 
     def _read_all(self) -> None:
         for top in tops_of(self.problem.horizon):
@@ -80,7 +85,11 @@ class Design(DesignFile):
 class ThreeArmDesign(DesignFile):
     """A stored three-arm design."""
 
-    problem: ThreeArmProblem
+    problem: ManyArmProblem
+
+    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+        best = self.lookup_many(seen)[:, None] >> np.arange(3) & 1
+        return np.asarray(best / best.sum(axis=1, keepdims=True))
 
     def _read_all(self) -> None:
         starts = layer_starts(self.problem.horizon, self.problem.symmetric)
@@ -132,16 +141,16 @@ def _groups(keys: Ints) -> "zip[tuple[int, NDArray[np.intp]]]":
     return zip(keys[order[firsts]].tolist(), np.split(order, firsts[1:]), strict=False)
 
 
-def open_design(path: PathLike) -> Design | ThreeArmDesign:
+def open_design(path: PathLike) -> TwoArmDesign | ThreeArmDesign:
     """Open a file written by `solve`. Close it when done, or use it in a `with` block."""
     root, header, stack = open_root(path)
-    kind = Design if isinstance(header.problem, Problem) else ThreeArmDesign
+    kind = TwoArmDesign if isinstance(header.problem, Problem) else ThreeArmDesign
     return kind(path, root, header, stack)
 
 
-def of_two_arms(design: object) -> Design:
+def of_two_arms(design: object) -> TwoArmDesign:
     if not isinstance(design, DesignFile):
         raise InputError(f"This needs a design from open_design, not {design!r}.")
-    if not isinstance(design, Design):
+    if not isinstance(design, TwoArmDesign):
         raise InputError(f"{design.path} has three arms, and this is for two only.")
     return design

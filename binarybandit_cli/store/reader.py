@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Ints
+from ..design import Design
 from ..errors import DamagedFileError, InputError
 from ..runtime.files import PathLike
 from .header import Disagreement, Header, fingerprint, require, text_of
@@ -72,7 +73,7 @@ def open_root(path: PathLike) -> tuple[h5py.File, Header, ExitStack]:
         return root, header, stack.pop_all()
 
 
-class DesignFile:
+class DesignFile(Design):
     """A stored design. It reads only what a question needs, and checks all that it reads."""
 
     def __init__(self, path: PathLike, root: h5py.File, header: Header, stack: ExitStack) -> None:
@@ -82,6 +83,7 @@ class DesignFile:
             header.precision,
             header.solution,
         )
+        self.label = self.path
         self._lock = threading.Lock()
         with ExitStack() as unless_sound, self._reading():
             unless_sound.callback(self._close)
@@ -106,6 +108,10 @@ class DesignFile:
     def fingerprint(self) -> str:
         """The same for two files exactly when they solve the same problem."""
         return fingerprint(self.problem, self.precision)
+
+    @property
+    def only_tosses_for_ties(self) -> bool:
+        return self.problem.randomize == 1
 
     def lookup(self, *counts: Any) -> int:
         """The best arms, as a bit mask, given the successes and failures on each arm in turn."""

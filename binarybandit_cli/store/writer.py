@@ -17,7 +17,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model import ThreeArmProblem
+from ..model import ManyArmProblem
 from .blocks.shape import layer_starts
 from .header import Header, text
 from .strips.coding import (
@@ -196,7 +196,7 @@ class StripWriter(Writer):
 class BlockWriter(Writer):
     streams, index_name = {"masks": np.dtype("u1")}, "layers"
 
-    def __init__(self, draft: BinaryIO, problem: ThreeArmProblem) -> None:
+    def __init__(self, draft: BinaryIO, problem: ManyArmProblem) -> None:
         starts = layer_starts(problem.horizon, problem.symmetric).astype("<i8")
         super().__init__(draft, starts, 2**16)
 

@@ -17,10 +17,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from h5py import is_hdf5
+
 from .. import __version__
 from ..checks import listed
-from ..designs.sources import Source, sources_of
-from ..designs.specs import Spec, specs_of
+from ..design import Design
+from ..designs.function import FunctionDesign
+from ..designs.named import OptimalDesign
+from ..designs.resolve import two_arm_designs
 from ..errors import BanditError, BusyError, InputError
 from ..evaluation.api import Cases, Pair, cases_of
 from ..model import Prior, Problem
@@ -30,7 +34,7 @@ from ..runtime.usercode import is_self_contained
 from ..runtime.workers import Workers, thread_count
 from ..solver.api import solve
 from ..store.header import fingerprint
-from ..store.layouts import of_two_arms, open_design
+from ..store.layouts import open_design
 
 MAX_CASES = 10_000
 
@@ -92,18 +96,16 @@ class Evaluate:
         if self.needs and not self.needs.is_present():
             self.needs.run(threads)
         with Workers(threads) as workers, ExitStack() as stack:
-            (spec,) = specs_of(self.design, stack)
-            if spec.rule and spec.rule.source != self.code:
+            design = _design(self.design, problem.horizon, *problem.priors)
+            if _code(design) != self.code:
                 raise BanditError("Its file has changed since the study began. Run it again.")
-            (source,) = sources_of([spec], problem.horizon, *problem.priors)
-            if self.needs:
-                design = stack.enter_context(open_design(self.needs.path))
-                if design.fingerprint != fingerprint(problem, 64):
+            if self.needs and isinstance(design, OptimalDesign):
+                design = replace(design, solved=stack.enter_context(open_design(self.needs.path)))
+                if design.base.fingerprint != fingerprint(problem, 64):
                     raise BanditError("Its design has changed since the study began. Run it again.")
-                source = replace(source, stored=of_two_arms(design))
-            self.cases.require_room(source)
-            results = self.cases.evaluate(source, workers, unwatched)
-            return b"".join(json.dumps(vars(result)).encode() + b"\n" for result in results)
+            self.cases.require_room(design)
+            results = list(self.cases.evaluate(design, workers, unwatched))
+        return b"".join(json.dumps(vars(result)).encode() + b"\n" for result in results)
 
     def save(self, lines: bytes) -> bytes:
         with new_file(self.path, force=True) as file:
@@ -159,27 +161,30 @@ class Study(NamedTuple):
         return (row for task in self.finished for row in task.rows())
 
 
-def _task(source: Source, cases: Cases, folder: Path, force: bool) -> Evaluate:
-    problem, (label, _, rule) = source.problem, source.spec
-    identity, design, needs = fingerprint(problem, 64), label, None
-    if source.name == "optimal":
+def _code(design: Design) -> bytes | None:
+    return design.function.source if isinstance(design, FunctionDesign) else None
+
+
+def _task(design: Design, cases: Cases, folder: Path, force: bool) -> Evaluate:
+    problem, label, code = design.problem, design.label, _code(design)
+    assert isinstance(problem, Problem)
+    identity, absolute, needs = fingerprint(problem, 64), label, None
+    if isinstance(design, OptimalDesign):
         name = f"T{problem.horizon}-{identity[:16]}.h5"
         needs = Solve(problem, folder / "designs" / name, force)
-    if rule:
+    if code is not None:
         file, _, name = label.rpartition(":")
-        design = f"{os.path.abspath(file)}:{name}"
-    code = rule.source if rule else None
+        absolute = f"{os.path.abspath(file)}:{name}"
     points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
     key = __version__, identity, label, code, points, cases.drift, cases.alpha
     path = folder / "cases" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.jsonl"
-    return Evaluate(label, design, code, problem, cases, needs, path)
+    return Evaluate(label, absolute, code, problem, cases, needs, path)
 
 
-def _spec(design: Any) -> Spec:
-    with ExitStack() as stack:
-        if not isinstance(design, str) or (spec := specs_of(design, stack)[0]).stored:
-            raise InputError(f"A study takes named designs and FILE.py:NAME, not {design!r}.")
-    return spec
+def _design(name: Any, horizon: int, *priors: Any) -> Design:
+    if not isinstance(name, str) or name.endswith((".h5", ".hdf5")) or is_hdf5(name):
+        raise InputError(f"A study takes named designs and FILE.py:NAME, not {name!r}.")
+    return two_arm_designs(name, [horizon], priors[0], priors[1], ExitStack())[0]
 
 
 def planned(
@@ -201,10 +206,9 @@ def planned(
     if size > MAX_CASES:
         raise InputError(f"The study has {size:,} cases, and the limit is {MAX_CASES:,}. Split it.")
     tasks, by_drift = {}, [cases_of(drift=x, **asked) for x in drifts]
-    for spec, problem, cases in product(map(_spec, designs), product(horizons, *priors), by_drift):
-        (source,) = sources_of([spec], *problem)
-        cases.require_horizon(source.problem.horizon)
-        task = _task(source, cases, Path(out).absolute(), force)
+    for name, problem, cases in product(designs, product(horizons, *priors), by_drift):
+        cases.require_horizon(problem[0])
+        task = _task(_design(name, *problem), cases, Path(out).absolute(), force)
         tasks[task.path] = task
     return list(tasks.values())
 

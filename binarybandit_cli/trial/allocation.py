@@ -4,13 +4,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from ..design import Design
+from ..designs.resolve import two_arm_designs
 from ..errors import InputError
+from ..model import State
 from ..runtime.files import PathLike
 from .draws import draw_for, read_key
-from .following import fingerprint_of, next_chance, source_for
 from .form import LogFormat, Outcome
 from .ids import checked_id
-from .log import read_log
+from .log import Log, read_log
 
 
 @dataclass(frozen=True)
@@ -54,16 +58,18 @@ def allocate(
     """
     subject, form = checked_id(subject), form or LogFormat()
     with ExitStack() as stack:
-        source = source_for(design, horizon, (prior_c, prior_d), stack)
+        (design,) = two_arm_designs(
+            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack
+        )
         trial, secret = read_log(log, form), read_key(key, log)
         arm, chance, draw = trial.arm_of(subject), None, None
         if arm is None:
-            if len(trial) >= source.problem.horizon:
+            if len(trial) >= design.problem.horizon:
                 raise InputError(
                     f"The trial is over: the log has {len(trial)} subjects, "
-                    f"and the horizon is {source.problem.horizon}."
+                    f"and the horizon is {design.problem.horizon}."
                 )
-            with source.solved(threads) as ready:
+            with design.ready(threads) as ready:
                 chance, draw = next_chance(ready, trial), draw_for(secret, subject)
             arm = int(draw >= chance)
     return Allocation(
@@ -76,5 +82,23 @@ def allocate(
         missing=trial.count(Outcome.MISSING),
         prob_c=chance,
         draw=draw,
-        fingerprint=fingerprint_of(source),
+        fingerprint=design.fingerprint,
     )
+
+
+def next_chance(design: Design, log: Log) -> float:
+    """P(C). A design that explores commits by those outcomes alone, once none of them is pending.
+
+    While the log is in turn it may or may not have committed, so the same choice is made again.
+    """
+    seen = log.seen[-1]
+    if explored := design.exploration:
+        seen, wait = log.seen[min(explored, len(log))], max(len(log) - explored, 0)
+        if wait and (log.arms != np.arange(len(log)) % 2).any():
+            wait = 0
+        elif (log.outcomes[:explored] == Outcome.PENDING).any():
+            wait += 1
+        elif State(*seen).sC == State(*seen).sD:
+            wait = 0
+        design = design.waiting(wait)
+    return float(design.chances(seen[None], log.allocated[-1:])[0, 0])

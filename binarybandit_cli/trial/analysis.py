@@ -8,9 +8,10 @@ from typing import Any
 from scipy.stats import fisher_exact
 
 from ..checks import items, whole
-from ..designs.sources import Source
-from ..designs.thompson import prob_greater
+from ..design import Design
+from ..designs.resolve import two_arm_designs
 from ..errors import InputError
+from ..evidence.best import prob_greater
 from ..evidence.beta import quantile
 from ..inference.exact import Exact, exact_test
 from ..inference.tests import z_squared
@@ -20,7 +21,6 @@ from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
 from .conduct import Audit, audit
 from .draws import read_key
-from .following import fingerprint_of, source_for
 from .form import LogFormat, Outcome
 from .log import Log, read_log
 
@@ -77,23 +77,25 @@ def analyze(
         raise InputError("Give either a log, with or without a key, or --state.")
     form, pending, missing, conduct = form or LogFormat(), 0, 0, Audit()
     with ExitStack() as stack:
-        source = source_for(design, horizon, (prior_c, prior_d), stack)
+        (design,) = two_arm_designs(
+            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack
+        )
         trial = None if log is None else read_log(log, form, needs_ids=key is not None)
         secret = None if key is None or log is None else read_key(key, log)
         sC, fC, sD, fD = counts = _checked(state) if trial is None else trial.state
-        source = stack.enter_context(source.solved(threads))
+        design = stack.enter_context(design.ready(threads))
         if trial is not None:
             pending, missing = trial.count(Outcome.PENDING), trial.count(Outcome.MISSING)
-            conduct = audit(source, trial, form, secret)
-        incomplete = _incomplete(source, sum(counts), pending, missing)
+            conduct = audit(design, trial, form, secret)
+        incomplete = _incomplete(design, sum(counts), pending, missing)
         exact = Exact(withheld=conduct.doubt if conduct.line else incomplete or conduct.doubt)
         if not exact.withheld:
-            exact = exact_test(source, counts, stack.enter_context(Workers(threads)), progress)
-    (aC, bC), (aD, bD) = source.problem.priors
+            exact = exact_test(design, counts, stack.enter_context(Workers(threads)), progress)
+    (aC, bC), (aD, bD) = design.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
     rate_c, rate_d = (s / (s + f) if s + f else None for s, f in ((sC, fC), (sD, fD)))
     return Analysis(
-        horizon=source.problem.horizon,
+        horizon=design.problem.horizon,
         **counts._asdict(),
         pending=pending,
         missing=missing,
@@ -117,7 +119,7 @@ def analyze(
         label_c=form.arm_labels[0],
         label_d=form.arm_labels[1],
         coding=None if trial is None else _coding(form, trial),
-        fingerprint=fingerprint_of(source),
+        fingerprint=design.fingerprint,
     )
 
 
@@ -131,13 +133,13 @@ def _checked(state: Any) -> State:
     return State(*(whole(name, count, 0, MAX_ROUNDS) for name, count in named))
 
 
-def _incomplete(source: Source, seen: int, pending: int, missing: int) -> str | None:
-    subjects, horizon = seen + pending + missing, source.problem.horizon
+def _incomplete(design: Design, seen: int, pending: int, missing: int) -> str | None:
+    subjects, horizon = seen + pending + missing, design.problem.horizon
     if subjects != horizon:
         fault = "is unfinished" if subjects < horizon else "ran past its horizon"
         return f"The trial {fault}: it has {subjects} subjects of {horizon}."
     if pending:
         return f"Outcomes are still pending: {pending} of {horizon}."
-    if missing and not source.ignores_outcomes:
+    if missing and not design.ignores_outcomes:
         return f"The design needs every outcome, and {missing} of {horizon} are missing."
     return None

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..designs.sources import Source
+from ..design import Design
 from .draws import draw_for
-from .following import chances_of
 from .form import LogFormat, Outcome
 from .log import Log
 
@@ -28,16 +27,16 @@ def _deviates(log: Log, part: slice, chances: Floats, key: bytes | None) -> Floa
     return np.asarray(chances == on_d)  # the arm had no chance
 
 
-def audit(source: Source, log: Log, form: LogFormat, key: bytes | None) -> Audit:
+def audit(design: Design, log: Log, form: LogFormat, key: bytes | None) -> Audit:
     """Check each allocation as if outcomes were immediate, as far as those are known."""
-    horizon, unknown = source.problem.horizon, np.flatnonzero(log.outcomes >= Outcome.PENDING)
-    blind = source.ignores_outcomes
+    horizon, unknown = design.problem.horizon, np.flatnonzero(log.outcomes >= Outcome.PENDING)
+    blind = design.ignores_outcomes
     end = min(len(log) if blind or not len(unknown) else int(unknown[0]) + 1, horizon)
-    chances, start, by_chance = chances_of(source, end), 0, False
+    start, by_chance = 0, False
     while start < end:
         part = slice(start, start := min(2 * start + FIRST_PART, end))
-        prob_c = chances(log.seen[part], log.allocated[part])
-        by_chance |= not np.isin(prob_c, [0, 1] + [0.5] * source.only_tosses_for_ties).all()
+        prob_c = design.chances(log.seen[part], log.allocated[part])[:, 0]
+        by_chance |= not np.isin(prob_c, [0, 1] + [0.5] * design.only_tosses_for_ties).all()
         for at in part.start + np.flatnonzero(_deviates(log, part, prob_c, key))[:1]:
             subject, labels = log.subjects[at], form.arm_labels[:: 1 - 2 * log.arms[at]]
             causes = ["an outcome was not known before the next subject"] * (not blind)

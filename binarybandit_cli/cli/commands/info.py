@@ -22,7 +22,7 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
     Example:
       bb info design.h5 --verify
     """
-    from ...store.layouts import Design, of_two_arms, open_design
+    from ...store.layouts import TwoArmDesign, of_two_arms, open_design
     from ..render.output import emit
 
     with open_design(path) as design:
@@ -36,7 +36,7 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
                 draw(draw_boundary, of_two_arms(design))
         problem = design.problem
         record = {"file": path, **vars(problem)}
-        if isinstance(design, Design):
+        if isinstance(design, TwoArmDesign):
             finale = design.problem.finale
             record |= {"finale": finale and finale.name, "finale_digest": finale and finale.digest}
         record |= {

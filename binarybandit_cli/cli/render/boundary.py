@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...model import Action, Problem
-from ...store.layouts import Design
+from ...store.layouts import TwoArmDesign
 from .output import readable
 from .plots import legend, panels
 
@@ -19,7 +19,7 @@ SHARES_ON_D = 0.5, 0.15, 0.04
 PIXELS = 400
 
 
-def draw_boundary(figure: "Figure", design: Design) -> None:
+def draw_boundary(figure: "Figure", design: TwoArmDesign) -> None:
     times = sorted({int(share * design.problem.horizon) for share in TIMES})
     blocks = [(t, round(share * t)) for share in SHARES_ON_D for t in times]
     for axes, (t, nD) in zip(panels(figure, len(blocks), len(times)), blocks, strict=True):
@@ -30,7 +30,7 @@ def draw_boundary(figure: "Figure", design: Design) -> None:
     legend(figure)
 
 
-def _settings(design: Design) -> str:
+def _settings(design: TwoArmDesign) -> str:
     problem, plain = design.problem, Problem(1)
     parts = [f"T = {problem.horizon}"]
     for name, value in vars(problem).items():
@@ -39,7 +39,7 @@ def _settings(design: Design) -> str:
     return ", ".join(parts)
 
 
-def _draw_block(axes: "Axes", design: Design, nC: int, nD: int) -> None:
+def _draw_block(axes: "Axes", design: TwoArmDesign, nC: int, nD: int) -> None:
     from matplotlib.colors import ListedColormap
 
     sC, sD = np.meshgrid(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...arrays import Ints
 from ...runtime.jit import kernel, step
 from ...runtime.workers import Workers
-from ..layouts import Design
+from ..layouts import TwoArmDesign
 from .coding import predict
 from .decode import unpack_changes, unpack_patches
 from .shape import DEPTH, EITHER, MAJOR, MINOR, WIDTH, Strip, strips_of
@@ -104,11 +104,7 @@ def expand_strip(
         at = end
 
 
-def memory_for_layers(design: Design) -> int:
-    return 4 * design.halves * DEPTH * (design.problem.horizon // 2 + WIDTH) ** 2
-
-
-def expanded(design: Design, tops: range, workers: Workers) -> Iterator[Layers]:
+def expanded(design: TwoArmDesign, tops: range, workers: Workers) -> Iterator[Layers]:
     """The passes that start at these layers. Each overwrites the one before."""
     blocks = max(tops) // 2 + 1
     switch = np.zeros((design.halves, DEPTH, blocks, blocks + WIDTH), np.int32)

@@ -8,22 +8,17 @@ tail is a sum of positive terms, for any real parameters.
 from math import exp, log, sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import betaln
 
-from ..arrays import Floats
-from ..errors import InputError
+from ..arrays import Floats, record
 from ..model import Prior
 from ..runtime.jit import kernel, step
-from .rules import Arm
 
-MAX_PRIOR = 1e6  # the sums have about sqrt(a + b) terms
+#: The log-gamma terms of ln w, each by the count that it depends on.
+LOGS = record("s f nC nD t sC fC sD fD", float)
 
-
-def require_modest(*priors: Prior) -> None:
-    if max(map(max, priors)) > MAX_PRIOR:
-        raise InputError(
-            f"thompson's probability is computed for prior parameters up to {MAX_PRIOR:g}."
-        )
+Pair = tuple[float, float]
 
 
 @step
@@ -59,21 +54,20 @@ def prob_greater(x: Prior, y: Prior) -> float:
     return greater / (greater + less)
 
 
-def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> Floats:
-    """The nine log-gamma terms of ln w, by the counts that each depends on."""
+def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> NDArray[np.void]:
     (a, b), (c, d) = prior_c, prior_d
     starts = np.array([a + c, b + d, a + b, c + d, a + b + c + d, a, b, c, d], np.longdouble)
-    tables = np.zeros((9, horizon + 1))
-    tables[:, 1:] = np.log(starts[:, None] + np.arange(horizon)).cumsum(axis=1)
-    tables[0] += _log_w(prior_c, prior_d)
-    return tables
+    logs = np.zeros((horizon + 1, len(starts)))
+    logs[1:] = np.log(starts + np.arange(horizon)[:, None]).cumsum(axis=0)
+    logs[:, 0] += _log_w(prior_c, prior_d)
+    return logs.view(LOGS).ravel()
 
 
 @step
-def _w(tables: Floats, sC: int, fC: int, sD: int, fD: int) -> float:
-    over = tables[0, sC + sD] + tables[1, fC + fD] + tables[2, sC + fC] + tables[3, sD + fD]
-    under = tables[4, sC + fC + sD + fD] + tables[5, sC] + tables[6, fC] + tables[7, sD]
-    return exp(over - under - tables[8, fD])
+def _w(logs: NDArray[np.void], sC: int, fC: int, sD: int, fD: int) -> float:
+    over = logs[sC + sD]["s"] + logs[fC + fD]["f"] + logs[sC + fC]["nC"] + logs[sD + fD]["nD"]
+    under = logs[sC + fC + sD + fD]["t"] + logs[sC]["sC"] + logs[fC]["fC"] + logs[sD]["sD"]
+    return exp(over - under - logs[fD]["fD"])
 
 
 @step
@@ -85,28 +79,34 @@ def _lean(behind: float, ahead: float, power: float) -> float:
 
 
 @step
-def thompson_row(
-    tables: Floats, arm_c: Arm, arm_d: Arm, stop: int, power: float, out: Floats, steps: Floats
+def best_row(
+    logs: NDArray[np.void],
+    priors: tuple[Pair, Pair],
+    first: tuple[int, int, int, int],
+    stop: int,
+    power: float,
+    out: Floats,
+    steps: Floats,
 ) -> None:
-    """The chance of C for sC from arm_c.s up to `stop`, with nC fixed."""
-    lo, nC, sD, fD = int(arm_c.s), int(arm_c.s + arm_c.f), int(arm_d.s), int(arm_d.f)
-    a, b, c, d = arm_c.a, arm_c.b, arm_d.a + sD, arm_d.b + fD
+    """C's share of P(best) to a power, from a first state on to sC = `stop`, with nC fixed."""
+    (lo, fC, sD, fD), ((a, b), (aD, bD)) = first, priors
+    nC, c, d = lo + fC, aD + sD, bD + fD
     even = c / (c + d) * (a + b + nC) - a
     middle = int(min(max(even + 1, lo), stop))  # from here on, C has the larger mean
 
     # steps[i] is the rise from sC = i to i + 1. They fall away from the middle, so start there.
     peak = min(max(middle - 1, lo), stop - 2)
     if peak >= lo:
-        first = (
-            _w(tables, peak, nC - peak - 1, sD, fD)
+        start = (
+            _w(logs, peak, nC - peak - 1, sD, fD)
             * (a + b + (nC - 1))
             / ((a + peak) * (b + (nC - peak - 1)))
         )
-        steps[peak] = rise = first
+        steps[peak] = rise = start
         for i in range(peak + 1, stop - 1):
             rise *= (a + c + (i - 1)) * (b + (nC - i)) / ((a + i) * (b + d + (nC - i - 1)))
             steps[np.uint64(i)] = rise
-        rise = first
+        rise = start
         for i in range(peak, lo, -1):
             rise *= (a + i) * (b + d + (nC - i - 1)) / ((a + c + (i - 1)) * (b + (nC - i)))
             steps[np.uint64(i - 1)] = rise
@@ -115,13 +115,13 @@ def thompson_row(
     end = stop if power == 1 and middle - lo > stop - middle else lo if power == 1 else middle
     floor = 1e-15 if power >= 1 else 0.0
     if end > lo:
-        chance = _tail(a + lo, b + (nC - lo), c, d, _w(tables, lo, nC - lo, sD, fD), floor)
+        chance = _tail(a + lo, b + (nC - lo), c, d, _w(logs, lo, nC - lo, sD, fD), floor)
         for i in range(lo, end):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(i)]
     if end < stop:
         last = stop - 1
-        chance = _tail(c, d, a + last, b + (nC - last), _w(tables, last, nC - last, sD, fD), floor)
+        chance = _tail(c, d, a + last, b + (nC - last), _w(logs, last, nC - last, sD, fD), floor)
         for i in range(last, end - 1, -1):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(max(i - 1, 0))]

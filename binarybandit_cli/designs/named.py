@@ -1,0 +1,156 @@
+"""The designs of the catalogue."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from pathlib import Path
+from typing import Any, Self
+
+from ..arrays import Floats, Ints
+from ..design import BY_LAYER, FOR_EVER, STORED, Design, Scoring, Settings, Split
+from ..errors import InputError, prefixed
+from ..model import AnyProblem, Problem, require_arms, require_solvable
+from ..store.header import fingerprint
+from ..store.layouts import open_design
+from .bounds import best_exploration
+from .catalogue import CATALOGUE, Entry, parse_design
+from .dispatch import code_of
+from .indices import lookahead
+
+_VARIANT = "after", "randomize", "min-per-arm"
+
+
+@dataclass(frozen=True, eq=False)
+class NamedDesign(Design):
+    label: str
+    problem: AnyProblem
+    name: str
+    settings: dict[str, float]  # every parameter, the entry's own first
+    wait: int = 0
+
+    @property
+    def entry(self) -> Entry:
+        return CATALOGUE[self.name]
+
+    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+        from .chances import chances_in
+
+        return chances_in(self, seen, allocated)
+
+    @property
+    def fingerprint(self) -> str:
+        own = repr((self.name, *map(float, self.settings.values())))
+        return hashlib.sha256((fingerprint(self.problem, 64) + own).encode()).hexdigest()
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        entry, settings = self.entry, self.settings
+        if settings.get("m") == inf:
+            raise InputError("m=optimal needs the true means, so it is for bb simulate only.")
+        own = {
+            key: float(settings[key]) for key in entry.parameters.keys() - {"epsilon", *_VARIANT}
+        }
+        ahead = {BY_LAYER: self.problem.horizon, FOR_EVER: lookahead(own.get("discount", 0))}
+        return Scoring(
+            kind=entry.kind,
+            code=code_of(entry),
+            settings=Settings(**own, wait=float(self.wait)),
+            weights=entry.weights,
+            coupled=entry.coupled,
+            rising=entry.rising,
+            memory=entry.memory,
+            lookahead=ahead.get(entry.memory, 0),
+            burn_in=int(settings["burn-in"]),
+            clip=float(settings["clip"]),
+            epsilon=float(settings.get("epsilon", 0)),
+        )
+
+    @property
+    def ignores_outcomes(self) -> bool:
+        in_turn = max(self.exploration, len(self.problem.priors) * self.scoring.burn_in)
+        even = self.scoring.clip == 0.5 or self.scoring.epsilon == 1 or super().ignores_outcomes
+        return bool(self.entry.split) or even or in_turn >= self.problem.horizon
+
+    @property
+    def only_tosses_for_ties(self) -> bool:
+        by_weights = self.scoring.weights and self.scoring.kind != STORED
+        mixed = self.scoring.clip or self.scoring.epsilon or self.problem.randomize < 1
+        return not (by_weights or mixed)
+
+    @property
+    def split(self) -> Split | None:
+        return None if self.scoring.burn_in or self.scoring.clip else self.entry.split
+
+    def with_even_chances(self) -> Self:
+        if "gamma" in self.settings and not self.scoring.clip:  # it tries each arm first
+            return self._with({"burn-in": max(self.scoring.burn_in, 1), "clip": 0.5})
+        if any(self.settings.get(key) for key in ("clip", "epsilon", "power", "balls")):
+            return self._with({"clip": 0.5})
+        return self
+
+    @property
+    def exploration(self) -> int:
+        return len(self.problem.priors) * int(self.scoring.settings.m)
+
+    def waiting(self, subjects: int) -> Self:
+        return replace(self, wait=subjects) if self.exploration else self
+
+    def tuned(self, means: tuple[float, ...]) -> Self:
+        if self.settings.get("m") != inf:
+            return self
+        m = best_exploration(means, self.problem.horizon)
+        return self._with({"m": max(m, self.settings["burn-in"])})
+
+    def _with(self, settings: dict[str, float]) -> Self:
+        return replace(self, settings=self.settings | settings)
+
+
+@dataclass(frozen=True, eq=False)
+class OptimalDesign(NamedDesign):
+    solved: Design | None = None
+
+    @property
+    def base(self) -> Design:
+        assert self.solved
+        return self.solved
+
+    @contextmanager
+    def ready(self, threads: int | None) -> Iterator[Self]:
+        """Solve into a file that has no name, and so lasts only while it is open."""
+        from ..solver.api import solve
+
+        if self.solved:
+            yield self
+            return
+        problem = self.problem
+        arms: dict[str, Any] = {"arms": len(problem.priors), "prior_arm": problem.priors}
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "optimal.h5")
+            solve(problem.horizon, **arms, **_variant(self.settings), out=path, threads=threads)
+            file = open_design(path)
+        with file:
+            yield replace(self, solved=file)
+
+
+def _variant(settings: dict[str, float]) -> dict[str, Any]:
+    return {key.replace("-", "_"): settings[key] for key in _VARIANT}
+
+
+def named_design(label: str, problem: AnyProblem) -> NamedDesign:
+    name, settings = parse_design(label)
+    entry = CATALOGUE[name]
+    if entry.arms or settings["clip"]:
+        require_arms(label, (2,) if settings["clip"] else entry.arms, len(problem.priors))
+    if problem.horizon > entry.max_horizon:
+        raise InputError(f"{name} is too costly past T = {entry.max_horizon}. Lower the horizon.")
+    if entry.kind != STORED:
+        return NamedDesign(label, problem, name, settings)
+    with prefixed(label):
+        require_solvable(problem.horizon, len(problem.priors))
+        if isinstance(problem, Problem):
+            problem = replace(problem, **_variant(settings))
+    return OptimalDesign(label, problem, name, settings)
