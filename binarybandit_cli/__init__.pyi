@@ -15,9 +15,9 @@ from .simulation.api import simulate as simulate
 from .simulation.api import trace as trace
 from .solver.api import estimate as estimate
 from .solver.api import solve as solve
+from .store.blocks.file import ThreeArmDesign as ThreeArmDesign
 from .store.export import export_csv as export_csv
 from .store.export import export_policy as export_policy
-from .store.layouts import ThreeArmDesign as ThreeArmDesign
 from .store.layouts import open_design as open_design
 from .study.api import Study as Study
 from .study.api import sweep as sweep

@@ -16,8 +16,8 @@ from binarybandit_cli.runtime.files import new_file
 from binarybandit_cli.store.header import Header
 from binarybandit_cli.store.strips import decode
 from binarybandit_cli.store.strips.encode import encode
-from binarybandit_cli.store.strips.shape import MINOR, Actions, strips_of, tops_of
-from binarybandit_cli.store.writer import StripWriter
+from binarybandit_cli.store.strips.file import StripWriter
+from binarybandit_cli.store.strips.shape import LISTED, MINOR, Actions, strips_of, tops_of
 
 
 def noise(sC, fC, sD, fD):
@@ -54,7 +54,7 @@ def actions_of(policy, strip):
             switch[block, i, k] = at[0] if len(at) else len(row)
             if row[at].tolist() not in ([], [1]):
                 changes += [(place, cell, row[cell]) for cell in at]
-    return Actions(strip, switch, np.array(changes, np.int32).reshape(-1, 3))
+    return Actions(strip, switch, np.array(changes, LISTED))
 
 
 def write(policy, horizon):

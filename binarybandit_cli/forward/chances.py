@@ -20,7 +20,7 @@ from ..evidence.best import Pair, best_row
 from ..model import Action
 from ..runtime.jit import step
 from ..runtime.simd import LANES, Vector, aligned_zeros, columns_for, load, maximum, splat, store
-from ..store.strips.expand import Layers, action_in, block_in, changes_between
+from ..store.strips.expand import PassActions, action_in, block_in, changes_between
 from ..store.strips.shape import DEPTH, EITHER
 
 LEVELS = DEPTH + 1
@@ -34,7 +34,7 @@ class Chooser(NamedTuple):
     rule: Compiled
     horizon: int
     priors: tuple[Pair, Pair]
-    layers: Layers
+    layers: PassActions
 
 
 class RowScratch(NamedTuple):
@@ -110,7 +110,11 @@ def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -
 
 @step
 def tabulate_stored(
-    layers: Layers, rows: RowScratch, level: int, n: tuple[int, int], ranges: tuple[Range, Range]
+    layers: PassActions,
+    rows: RowScratch,
+    level: int,
+    n: tuple[int, int],
+    ranges: tuple[Range, Range],
 ) -> int:
     """The major arm wins once its successes reach the switch point, so those serve as scores.
 

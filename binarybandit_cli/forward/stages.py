@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..design import ASKED, BY_LAYER, STORED, Design
 from ..designs.compiled import compiled
 from ..runtime.workers import Workers
-from ..store.layouts import of_two_arms
-from ..store.strips.expand import expanded, no_layers
+from ..store.strips.expand import expanded, no_actions
+from ..store.strips.file import of_two_arms
 from ..store.strips.shape import DEPTH, tops_of
 from .chances import Chooser
 
@@ -27,7 +27,7 @@ def chooser_of(design: Design) -> Chooser:
         scoring = rule.scoring._replace(weights=False, epsilon=2 * (1 - problem.randomize))
         rule = rule._replace(scoring=scoring)
     c, d = ((a, b) for a, b in problem.priors)
-    return Chooser(rule, problem.horizon, (c, d), no_layers())
+    return Chooser(rule, problem.horizon, (c, d), no_actions())
 
 
 def stages_of(design: Design, workers: Workers) -> Iterator[Stage]:

@@ -29,10 +29,7 @@ from .protocol import Estimate, Job, Solver
 from .three_arms import ThreeArmSolver
 
 #: A problem goes to the first that takes it.
-SOLVERS: list[type[Solver]] = [
-    BandSolver,
-    ThreeArmSolver,
-]
+SOLVERS: list[type[Solver]] = [BandSolver, ThreeArmSolver]
 
 
 def solve(
@@ -72,22 +69,8 @@ def solve(
         threads: By default, the CPUs that this process may use. Results do not depend on it.
         progress: Called now and then with the share of the work that is done.
     """
-    began = time.perf_counter()
-    solver = _solver(
-        horizon,
-        prior_c=prior_c,
-        prior_d=prior_d,
-        after=after,
-        finale=finale,
-        randomize=randomize,
-        min_per_arm=min_per_arm,
-        start=start,
-        precision=precision,
-        arms=arms,
-        prior_arm=prior_arm,
-        out=out,
-        checkpoint_every=checkpoint_every,
-    )
+    settings, began = dict(locals()), time.perf_counter()
+    solver = _solver(**settings)
     with Workers(threads) as workers:
         if out is None:
             solution = _online(solver, workers, progress)
@@ -100,9 +83,8 @@ def solve(
 
 def estimate(horizon: int, *, threads: int | None = None, **settings: Any) -> Estimate:
     """What `solve` would cost with the same arguments. For a variant, time and disk are bounds."""
-    asked = {name: x for name, x in settings.items() if name not in ("force", "progress")}
-    stored, every = asked.get("out") is not None, asked.get("checkpoint_every")
-    return _solver(horizon, **asked).forecast(Job(thread_count(threads), stored, every))
+    stored, every = settings.get("out") is not None, settings.get("checkpoint_every")
+    return _solver(horizon, **settings).forecast(Job(thread_count(threads), stored, every))
 
 
 def _solver(
@@ -118,6 +100,7 @@ def _solver(
     **fields: Any,
 ) -> Solver:
     require_solvable(horizon, arms)
+    fields = {name: x for name, x in fields.items() if name not in ("force", "threads", "progress")}
     problem = Problem(horizon, finale=_finale(finale), **fields)
     if out is not None and start is not None:
         raise InputError("A stored design covers every state. Leave out either --from or --out.")

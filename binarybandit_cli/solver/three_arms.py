@@ -31,8 +31,7 @@ from ..runtime.simd import (
     store_from,
 )
 from ..runtime.workers import Workers
-from ..store.blocks.shape import axes_of, layer_of
-from ..store.strips.encode import encode_masks
+from ..store.blocks.shape import axes_of, encode_masks, layer_of
 from .protocol import START_UP, TIE_TOLERANCE, Arrays, Estimate, Job, Solver
 
 if TYPE_CHECKING:
@@ -98,19 +97,15 @@ def advance_blocks(
                 second = rows_after(blocks, block, 1, (s1, s2), later, spare)
                 third = rows_after(blocks, block, 2, (s1, s2), later, spare)
                 for i in range(0, n[0] + 1, LANES):
-                    q0 = worth(
-                        first, i, (prior[0, 0] + load_from(counts, i)) * inverse, later, spare
-                    )
+                    p0 = (prior[0, 0] + load_from(counts, i)) * inverse
+                    q0 = worth(first, i, p0, later, spare)
                     q1, q2 = worth(second, i, p1, later, spare), worth(third, i, p2, later, spare)
                     best = maximum(q0, maximum(q1, q2))
                     store_from(now, at + i, best)
                     if len(masks):
                         near = best - blocks.tie
-                        mask = (
-                            one_if_below(near, q0)
-                            + 2 * one_if_below(near, q1)
-                            + 4 * one_if_below(near, q2)
-                        )
+                        mask = one_if_below(near, q0) + 2 * one_if_below(near, q1)
+                        mask = mask + 4 * one_if_below(near, q2)
                         store_from(masks, at + i - blocks.starts[task[0]], mask)
                 at += n[0] + 1
         for cell in range(at, blocks.starts[block + 1] if len(masks) else 0):
@@ -152,9 +147,8 @@ class ThreeArmSolver(Solver):
         blocks = self._blocks()
         cuts = np.arange(0, blocks.starts[-1] + CELLS_AT_ONCE, CELLS_AT_ONCE)
         edges = np.unique(np.searchsorted(blocks.starts[:-1], cuts))
-        yield from self.workers.map(
-            partial(self._advance, blocks, stored), list(pairwise(edges.tolist()))
-        )
+        tasks = list(pairwise(edges.tolist()))
+        yield from self.workers.map(partial(self._advance, blocks, stored), tasks)
         self.values, self.top = self.values[::-1], self.top - 1
         self.progress(1 - comb(self.top + 6, 6) / comb(self.problem.horizon + 5, 6))
 
@@ -164,7 +158,7 @@ class ThreeArmSolver(Solver):
         return Solution(horizon, self.action, value, value / horizon, regret, 0.0, arms=3)
 
     def writer(self, draft: BinaryIO) -> "Writer":
-        from ..store.writer import BlockWriter
+        from ..store.blocks.file import BlockWriter
 
         return BlockWriter(draft, self.problem)
 
@@ -180,10 +174,8 @@ class ThreeArmSolver(Solver):
         layer, later = (layer_of(t, problem.symmetric) for t in (self.top, self.top + 1))
         axes = axes_of(layer.n)
         children, strides = later.locate(layer.n[:, None] + np.eye(3, dtype=int)[axes])
-        n, strides = (
-            np.take_along_axis(layer.n, axes, 1),
-            np.take_along_axis(strides, axes[:, None], 2),
-        )
+        n = np.take_along_axis(layer.n, axes, 1)
+        strides = np.take_along_axis(strides, axes[:, None], 2)
         tie = TIE_TOLERANCE * (problem.horizon - self.top)
         return Blocks(n, np.array(problem.priors)[axes], layer.starts, children, strides, tie)
 

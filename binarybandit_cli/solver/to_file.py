@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import BanditError, InputError
-from ..model import Problem, Solution, State
+from ..model import Solution, State
 from ..runtime.files import PathLike, beside, claimed, new_file, require_free, taken
 from ..runtime.machine import require_disk
 from ..runtime.progress import Progress
@@ -101,10 +101,8 @@ def write_design(
 
 def _solves(design: DesignFile, solver: Solver, workers: Workers) -> bool:
     problem = solver.problem
-    if isinstance(problem, Problem) and isinstance(design.problem, Problem):
-        if replace(problem, finale=design.problem.finale) != design.problem:
-            return False  # no need to survey a finale
-        problem = survey_finale(problem, State(), workers).problem
+    if problem.finale and replace(problem, finale=design.problem.finale) == design.problem:
+        problem = survey_finale(problem, State(), workers).problem  # only its values can tell
     return design.fingerprint == fingerprint(problem, solver.precision)
 
 

@@ -14,15 +14,17 @@ from ..runtime.jit import kernel
 from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
 from ..text.statelist import answer_lines, csv_header
-from .layouts import TwoArmDesign, of_two_arms
-from .strips.expand import Layers, action_in, block_in, expanded
+from .strips.expand import PassActions, action_in, block_in, expanded
+from .strips.file import TwoArmDesign, of_two_arms
 from .strips.shape import DEPTH, tops_of
 
 STATES_AT_ONCE = 2**20
 
 
 @kernel
-def list_actions(layers: Layers, t: int, first: int, stop: int, out: NDArray[np.uint8]) -> None:
+def list_actions(
+    layers: PassActions, t: int, first: int, stop: int, out: NDArray[np.uint8]
+) -> None:
     """The actions of a layer's states with first <= sD < stop, by sD, then fC, then sC."""
     start = 0
     for sD in range(first, stop):
@@ -39,7 +41,7 @@ def policy_bytes(horizon: int) -> int:
     return (comb(horizon + 3, 4) + 3) // 4
 
 
-def _pack(layers: Layers, job: tuple[int, int, int]) -> NDArray[np.uint8]:
+def _pack(layers: PassActions, job: tuple[int, int, int]) -> NDArray[np.uint8]:
     """The bytes of some states. The first and the last are shared with their neighbours."""
     t, first, stop = job
     start, end = (-comb(t + 3, 4) - comb(t - sD + 3, 3) for sD in (first, stop))  # from the end

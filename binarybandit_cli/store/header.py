@@ -4,16 +4,25 @@ Text is stored as fixed-length bytes, because HDF5 keeps no checksum of variable
 """
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from math import inf, isclose, isfinite, isnan, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..checks import real, whole
 from ..errors import InputError
 from ..model import Action, AnyProblem, Finale, ManyArmProblem, Problem, Solution
+
+FORMAT = "binarybandit-design"
+
+
+class Layout(NamedTuple):
+    """A way to arrange a design's actions in a file. docs/format.md specifies each."""
+
+    name: str
+    version: int  # of the format that brought it
+    holds: Callable[[AnyProblem], bool]
 
 
 class Disagreement(ValueError):
@@ -36,8 +45,7 @@ def text_of(value: Any) -> str:
 
 def problem_attributes(problem: AnyProblem, precision: int) -> dict[str, Any]:
     numbers = {name: value for name, value in vars(problem).items() if name != "finale"}
-    finale = getattr(problem, "finale", None)
-    digest = {"finale_digest": text(finale.digest)} if finale else {}
+    digest = {"finale_digest": text(problem.finale.digest)} if problem.finale else {}
     return {**numbers, **digest, "precision": precision}
 
 
@@ -58,9 +66,8 @@ def flags_of(problem: AnyProblem, precision: int) -> str:
 
     flags = [f"--T {problem.horizon}"]
     if isinstance(problem, ManyArmProblem):
-        return " ".join(
-            [*flags, "--arms 3", *(f"--prior-arm {numbers(x)}" for x in problem.priors)]
-        )
+        flags += ["--arms 3", *(f"--prior-arm {numbers(x)}" for x in problem.priors)]
+        return " ".join(flags)
     usual = vars(Problem(problem.horizon)) | {"precision": 64}
     for name, value in (vars(problem) | {"precision": precision}).items():
         if value != usual[name]:
@@ -76,14 +83,11 @@ def _problem(root: Mapping[str, Any]) -> AnyProblem:
     finale = None
     if "finale" in root or "finale_digest" in root:
         finale = Finale(text_of(root["finale"]), digest=text_of(root["finale_digest"]))
-    priors = root["prior_c"], root["prior_d"]
-    return Problem(
-        root["horizon"], *priors, root["after"], finale, root["randomize"], root["min_per_arm"]
-    )
+    names = "horizon", "prior_c", "prior_d", "after", "randomize", "min_per_arm"
+    return Problem(finale=finale, **{name: root[name] for name in names})
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     problem: AnyProblem
     precision: int
     solution: Solution
@@ -91,17 +95,13 @@ class Header:
     @property
     def subjects(self) -> int:
         """In the trial and after it."""
-        return self.problem.horizon + getattr(self.problem, "after", 0)
+        return self.problem.horizon + self.problem.after
 
     def attributes(self) -> dict[str, Any]:
-        problem, solution, finale = (
-            self.problem,
-            self.solution,
-            getattr(self.problem, "finale", None),
-        )
+        problem, solution = self.problem, self.solution
         return {
             **problem_attributes(problem, self.precision),
-            **({"finale": text(finale.name)} if finale else {}),
+            **({"finale": text(problem.finale.name)} if problem.finale else {}),
             "action": int(solution.action),
             "value": solution.value,
             "proportion": nan if solution.proportion is None else solution.proportion,
@@ -125,23 +125,12 @@ class Header:
         action = Action(action) if arms == 2 else action
         solution = Solution(problem.horizon, action, value, proportion, regret, 0.0, arms)
         header = cls(problem, precision, solution)
-        header._check()
-        return header
-
-    def _check(self) -> None:
-        problem, solution = self.problem, self.solution
-        minimum, finale = getattr(problem, "min_per_arm", 0), getattr(problem, "finale", None)
-        precisions = (64,) if minimum or solution.arms == 3 else (32, 64)
-        require(self.precision in precisions, "its problem cannot have its precision")
-        if minimum or finale:
-            sound = solution.proportion is None and solution.regret is None
+        precisions = (64,) if problem.min_per_arm or arms == 3 else (32, 64)
+        require(precision in precisions, "its problem cannot have its precision")
+        if problem.min_per_arm or problem.finale:
+            sound = proportion is None and regret is None
         else:
-            sound = (
-                solution.proportion is not None
-                and isclose(solution.proportion, solution.value / self.subjects)
-                and solution.regret is not None
-                and 0 <= solution.regret <= self.subjects
-            )
-        require(
-            sound and isfinite(solution.value), "the answer in its header does not fit its problem"
-        )
+            sound = proportion is not None and isclose(proportion, value / header.subjects)
+            sound &= regret is not None and 0 <= regret <= header.subjects
+        require(sound and isfinite(value), "the answer in its header does not fit its problem")
+        return header

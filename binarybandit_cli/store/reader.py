@@ -4,9 +4,10 @@ import os
 import stat
 import threading
 import weakref
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import h5py
 import numpy as np
@@ -16,8 +17,9 @@ from ..arrays import Ints
 from ..design import Design
 from ..errors import DamagedFileError, InputError
 from ..runtime.files import PathLike
-from .header import Disagreement, Header, fingerprint, require, text_of
-from .strips.coding import FORMAT, LAYOUTS, VERSION
+from .header import FORMAT, Disagreement, Header, Layout, fingerprint, require, text_of
+
+MISFIT = "its datasets do not fit the horizon and priors in its header"
 
 _DAMAGE = OSError, LookupError, ValueError, RuntimeError, TypeError, AttributeError, OverflowError
 
@@ -52,8 +54,8 @@ def _open_bytes(path: str) -> BinaryIO:
     raise _not_a_design(path)
 
 
-def open_root(path: PathLike) -> tuple[h5py.File, Header, ExitStack]:
-    """A design file's root and header, and what closes it."""
+def open_as(path: PathLike, kinds: Sequence[type["DesignFile"]]) -> "DesignFile":
+    """Open a file with the reader of its layout."""
     path = os.fspath(path)
     with ExitStack() as stack, trusting(path):
         file = stack.enter_context(_open_bytes(path))  # given a name, HDF5 would take a lock
@@ -63,27 +65,26 @@ def open_root(path: PathLike) -> tuple[h5py.File, Header, ExitStack]:
             raise _not_a_design(path)
         version, layout = attributes["format_version"], text_of(attributes["layout"])
         require(isinstance(version, np.integer) and version > 0, "it has no format version")
-        if version > VERSION or layout not in LAYOUTS.values():
+        kind = next((kind for kind in kinds if kind.layout.name == layout), None)
+        if kind is None or version > kind.layout.version:
             raise InputError(
                 f"{path} was written by a newer bb (format version {version}; this one reads "
-                f"up to {VERSION}). Upgrade bb to read it."
+                f"up to {max(kind.layout.version for kind in kinds)}). Upgrade bb to read it."
             )
         header = Header.from_attributes(attributes)
-        require(layout == LAYOUTS[header.solution.arms], "its layout does not fit its problem")
-        return root, header, stack.pop_all()
+        require(kind.layout.holds(header.problem), "its layout does not fit its problem")
+        return kind(path, root, header, stack.pop_all())
 
 
 class DesignFile(Design):
     """A stored design. It reads only what a question needs, and checks all that it reads."""
 
-    def __init__(self, path: PathLike, root: h5py.File, header: Header, stack: ExitStack) -> None:
-        self.path, self._close = os.fspath(path), weakref.finalize(self, stack.close)
-        self.problem, self.precision, self.solution = (
-            header.problem,
-            header.precision,
-            header.solution,
-        )
-        self.label = self.path
+    layout: ClassVar[Layout]
+
+    def __init__(self, path: str, root: h5py.File, header: Header, stack: ExitStack) -> None:
+        self.path = self.label = path
+        self.problem, self.precision, self.solution = self._header = header
+        self._close = weakref.finalize(self, stack.close)
         self._lock = threading.Lock()
         with ExitStack() as unless_sound, self._reading():
             unless_sound.callback(self._close)
@@ -115,9 +116,8 @@ class DesignFile(Design):
 
     def lookup(self, *counts: Any) -> int:
         """The best arms, as a bit mask, given the successes and failures on each arm in turn."""
-        return int(
-            self.lookup_many([self.problem.state(counts[0] if len(counts) == 1 else counts)])[0]
-        )
+        state = self.problem.state(counts[0] if len(counts) == 1 else counts)
+        return int(self.lookup_many([state])[0])
 
     def lookup_many(self, states: ArrayLike) -> NDArray[np.uint8]:
         """The same for each row of an integer array."""
@@ -136,24 +136,30 @@ class DesignFile(Design):
 
     def verify(self) -> None:
         """Check every stored byte that an answer depends on, and that they suit the header."""
-        from .audit import audit  # only this needs SciPy
-
         with self._reading():
             self._read_all()
-            audit(Header(self.problem, self.precision, self.solution), self.lookup_many)
+            self._recheck()
 
-    def _read_all(self) -> None:
-        raise NotImplementedError
+    def _recheck(self) -> None:
+        """Hold the answer and some actions against the problem, for immediate outcomes."""
+        from .recheck import recheck_actions, recheck_regret  # only these need SciPy
 
+        recheck_regret(self._header)
+        recheck_actions(self._header, self.lookup_many)
+
+    @abstractmethod
     def _attach(self, root: h5py.File) -> None:
-        raise NotImplementedError
+        """Find the layout's datasets and attributes, and `require` that they fit the problem."""
 
+    @abstractmethod
+    def _actions(self, states: Ints) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
+    def _read_all(self) -> None: ...
+
+    @abstractmethod
     def _forget(self) -> None:
         """Free what was unpacked."""
-        raise NotImplementedError
-
-    def _actions(self, states: Ints) -> NDArray[np.uint8]:
-        raise NotImplementedError
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

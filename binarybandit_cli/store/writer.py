@@ -9,6 +9,7 @@ them to the very same bytes.
 
 import io
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, ClassVar, Self
@@ -17,27 +18,14 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model import ManyArmProblem
-from .blocks.shape import layer_starts
-from .header import Header, text
-from .strips.coding import (
-    CHANGE,
-    ENTRY,
-    FORMAT,
-    LAYOUTS,
-    PATCH,
-    VERSION,
-    Piece,
-    entry_of,
-    index_shape,
-)
+from .header import FORMAT, Header, Layout, text
 
 _BUNDLE = 64  # chunks in each array of a snapshot
 _LEVEL = 4
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": _LEVEL}
 
 
-class _Forgiving(io.FileIO):
+class _ErrorHoldingFile(io.FileIO):
     """A file that keeps its first error to itself."""
 
     error: OSError | None = None
@@ -59,12 +47,19 @@ class _Forgiving(io.FileIO):
             return 0
 
 
+def deflate(rows: NDArray[Any], chunk_rows: int) -> bytes:
+    """Pad rows to a chunk, and filter it as HDF5 would. Any thread may call this."""
+    padded = rows.tobytes().ljust(chunk_rows * rows.itemsize, b"\0")
+    return zlib.compress(
+        np.frombuffer(padded, np.uint8).reshape(chunk_rows, -1).T.tobytes(), _LEVEL
+    )
+
+
 class _Stream:
     """A growing dataset, and the rows that do not yet fill a chunk of it."""
 
     def __init__(self, root: h5py.File, name: str, kind: np.dtype[Any], size: int) -> None:
-        self.width = kind.itemsize
-        self.chunk = size // self.width
+        self.kind, self.chunk = kind, size // kind.itemsize
         self.dataset = root.create_dataset(
             name, (0,), kind, maxshape=(None,), chunks=(self.chunk,), **_FILTERS
         )
@@ -72,14 +67,13 @@ class _Stream:
         self.tail = bytearray()
 
     def __len__(self) -> int:
-        return self.written + len(self.tail) // self.width
+        return self.written + len(self.tail) // self.kind.itemsize
 
-    def deflate(self) -> bytes:
-        """Take a chunk off the tail, and filter it as HDF5 would."""
-        size = self.chunk * self.width
-        rows = np.frombuffer(self.tail[:size].ljust(size, b"\0"), np.uint8).reshape(-1, self.width)
+    def take_chunk(self) -> bytes:
+        size = self.chunk * self.kind.itemsize
+        rows = np.frombuffer(self.tail[:size], f"V{self.kind.itemsize}")
         del self.tail[:size]
-        return zlib.compress(rows.T.tobytes(), _LEVEL)
+        return deflate(rows, self.chunk)
 
     def put(self, chunk: bytes) -> None:
         self.dataset.id.set_extent((self.written + self.chunk,))
@@ -87,14 +81,15 @@ class _Stream:
         self.written += self.chunk
 
 
-class Writer:
+class Writer(ABC):
     """Takes a design's rows, in streams, and then its header. Each layout has a subclass."""
 
+    layout: ClassVar[Layout]
     streams: ClassVar[dict[str, np.dtype[Any]]]
     index_name: ClassVar[str]
 
     def __init__(self, draft: BinaryIO, index: NDArray[Any], chunk_bytes: int) -> None:
-        self._file = _Forgiving(draft.fileno(), "r+", closefd=False)
+        self._file = _ErrorHoldingFile(draft.fileno(), "r+", closefd=False)
         self._thread = ThreadPoolExecutor(1)
         self._index, self._chunk_bytes = index, chunk_bytes
         self._log: list[tuple[int, int]] = []  # each chunk's stream and first row
@@ -109,20 +104,21 @@ class Writer:
         if kind is None:
             self._await(closed)
 
+    @abstractmethod
     def add(self, piece: Any) -> None:
-        raise NotImplementedError
+        """Take what the solver has packed, through `_extend` or `_add_chunk`."""
 
     def _extend(self, *arrays: NDArray[Any]) -> None:
         for number, (stream, rows) in enumerate(zip(self._streams, arrays, strict=True)):
             stream.tail += rows.view("u1").data
             while len(stream) - stream.written >= stream.chunk:
-                self._put(number, stream.deflate())
+                self._add_chunk(number, stream.take_chunk())
 
     def finish(self, header: Header) -> None:
         lengths = list(map(len, self._streams))
         for number, stream in enumerate(self._streams):
             if stream.tail:
-                self._put(number, stream.deflate())
+                self._add_chunk(number, stream.take_chunk())
         self._await(self._thread.submit(self._finish, lengths, header))
 
     def snapshot(self) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -141,14 +137,15 @@ class Writer:
         for at in range(0, len(log), _BUNDLE):
             chunks = np.split(saved[f"chunks{at}"], saved[f"ends{at}"][:-1])
             for number, chunk in zip(log[at : at + _BUNDLE], chunks, strict=True):
-                self._put(number, chunk.tobytes())
+                self._add_chunk(number, chunk.tobytes())
         for number, stream in enumerate(self._streams):
             stream.tail += saved[f"tail{number}"].data
 
     def _read(self, log: list[tuple[int, int]]) -> list[bytes]:
         return [self._streams[at].dataset.id.read_direct_chunk((row,))[1] for at, row in log]
 
-    def _put(self, number: int, chunk: bytes) -> None:
+    def _add_chunk(self, number: int, chunk: bytes) -> None:
+        """Append a chunk from `deflate`. A stream takes either these or rows, never both."""
         self._log.append((number, self._streams[number].written))
         self._await(self._thread.submit(self._streams[number].put, chunk))
 
@@ -161,44 +158,16 @@ class Writer:
 
     def _create(self) -> None:
         self._root = h5py.File(self._file, "w", libver=("v110", "v110"))
-        self._streams = [
-            _Stream(self._root, name, kind, self._chunk_bytes)
-            for name, kind in self.streams.items()
-        ]
+        self._streams = [_Stream(self._root, *x, self._chunk_bytes) for x in self.streams.items()]
 
     def _finish(self, lengths: list[int], header: Header) -> None:
         for stream, length in zip(self._streams, lengths, strict=True):
             stream.dataset.id.set_extent((length,))
         chunks = min(len(self._index), 16), *self._index.shape[1:]
         self._root.create_dataset(self.index_name, data=self._index, chunks=chunks, **_FILTERS)
-        kind = {
-            "format": text(FORMAT),
-            "format_version": VERSION,
-            "layout": text(LAYOUTS[len(header.problem.priors)]),
-        }
-        self._root.attrs.update(kind | header.attributes())
+        self._root.attrs.update(self._attributes(header))
 
-
-class StripWriter(Writer):
-    streams, index_name = {"patches": PATCH, "changes": CHANGE}, "index"
-
-    def __init__(self, draft: BinaryIO, horizon: int, halves: int) -> None:
-        chunk_bytes = min(max(32 * horizon**2, 4096), max(2**17, 100 * horizon))
-        super().__init__(draft, np.zeros(index_shape(horizon, halves), ENTRY), chunk_bytes)
-        self._horizon = horizon
-
-    def add(self, piece: Piece) -> None:
-        entry = *map(len, self._streams), len(piece.changes), piece.crc
-        self._index[entry_of(self._horizon, piece.strip)] = entry
-        self._extend(piece.patches, piece.changes)
-
-
-class BlockWriter(Writer):
-    streams, index_name = {"masks": np.dtype("u1")}, "layers"
-
-    def __init__(self, draft: BinaryIO, problem: ManyArmProblem) -> None:
-        starts = layer_starts(problem.horizon, problem.symmetric).astype("<i8")
-        super().__init__(draft, starts, 2**16)
-
-    def add(self, piece: NDArray[np.uint8]) -> None:
-        self._extend(piece)
+    def _attributes(self, header: Header) -> dict[str, Any]:
+        name, version, _ = self.layout
+        kind = {"format": text(FORMAT), "format_version": version, "layout": text(name)}
+        return kind | header.attributes()

@@ -50,7 +50,8 @@ def export(
     from ...runtime.files import new_file
     from ...runtime.machine import require_disk
     from ...store import export as exporting
-    from ...store.layouts import of_two_arms, open_design
+    from ...store.layouts import open_design
+    from ...store.strips.file import of_two_arms
     from ..progress import working
 
     stdout = sys.stdout.buffer

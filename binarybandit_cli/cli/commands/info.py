@@ -22,7 +22,8 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
     Example:
       bb info design.h5 --verify
     """
-    from ...store.layouts import TwoArmDesign, of_two_arms, open_design
+    from ...store.layouts import open_design
+    from ...store.strips.file import of_two_arms
     from ..render.output import emit
 
     with open_design(path) as design:
@@ -36,8 +37,8 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
                 draw(draw_boundary, of_two_arms(design))
         problem = design.problem
         record = {"file": path, **vars(problem)}
-        if isinstance(design, TwoArmDesign):
-            finale = design.problem.finale
+        if "finale" in record:
+            finale = problem.finale
             record |= {"finale": finale and finale.name, "finale_digest": finale and finale.digest}
         record |= {
             **solution_fields(design.solution),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...model import Action, Problem
-from ...store.layouts import TwoArmDesign
+from ...store.strips.file import TwoArmDesign
 from .output import readable
 from .plots import legend, panels
 

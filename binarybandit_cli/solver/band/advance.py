@@ -10,11 +10,12 @@ level k - 1, and the lowers of level k - 1 in the stacks (nD + 1, sD) and (nD + 
 uppers live in a single row, and a stack's lowers overwrite those of (nD + 1, sD) in their slot.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats
 from ...runtime.jit import kernel, step
 from ...runtime.simd import (
     LANES,
@@ -28,14 +29,10 @@ from ...runtime.simd import (
     shift,
     store,
 )
-from ...store.strips.shape import DEPTH, WIDTH
+from ...store.strips.shape import DEPTH, WIDTH, place_in_strip
 from .cells import (
-    CHANGES,
-    FREE,
     Band,
     Model,
-    N,
-    S,
     closed_form,
     keep_row,
     lanes_over,
@@ -46,8 +43,13 @@ from .cells import (
 )
 from .signs import Record, Signs, Stack, new_signs, note_signs, record_levels, record_row
 
+step(place_in_strip)
+
 LEVELS = DEPTH + 1
 GROUP = DEPTH // 2  # a pass starts this many blocks lower than the last, so their groups agree
+
+#: The columns lo to hi that a slot holds, and the first that is not all D.
+EXTENT = np.dtype([("lo", np.int64), ("hi", np.int64), ("mixed", np.int64)])
 
 
 class Scratch(NamedTuple):
@@ -56,7 +58,7 @@ class Scratch(NamedTuple):
     upper: Floats
     lower: Floats  # see `place_of`
     stride: int  # between slots
-    extents: Ints  # by slot: the columns lo to hi that it holds, and the first that is not all D
+    extents: NDArray[Any]  # an EXTENT for each slot
     signs: Signs
 
 
@@ -73,7 +75,7 @@ def new_scratch(horizon: int) -> Scratch:
     columns, slots = columns_for(horizon) + 1, min(WIDTH + DEPTH, horizon) + 1
     stride = LEVELS * columns + horizon | 1  # odd, so that slots spread over the cache's sets
     upper, lower = aligned_zeros(columns * LANES), aligned_zeros(slots * stride * LANES)
-    return Scratch(upper, lower, stride, np.zeros((slots, 3), np.int64), new_signs(LEVELS, columns))
+    return Scratch(upper, lower, stride, np.zeros(slots, EXTENT), new_signs(LEVELS, columns))
 
 
 @step
@@ -116,9 +118,9 @@ def span_of(
     mixed, right = max(first - stack.depth, 0) // LANES, columns_for(last)
     if stack.depth:
         for slot in range(stack.slot, stack.slot + 2):
-            lo = min(lo, scratch.extents[slot, 0])
-            right = max(right, scratch.extents[slot, 1])
-            mixed = min(mixed, scratch.extents[slot, 2])
+            lo = min(lo, scratch.extents[slot].lo)
+            right = max(right, scratch.extents[slot].hi)
+            mixed = min(mixed, scratch.extents[slot].mixed)
     hi = max(hi, right)
     if model.randomize < 1:  # no sign stops an excess from spreading
         lo = max(lo - columns_for(stack.depth), 0)
@@ -137,8 +139,8 @@ def pad_stack(model: Model, scratch: Scratch, stack: Stack, lo: int, hi: int) ->
 def pad_source(model: Model, scratch: Scratch, stack: Stack, success: int, span: Span) -> None:
     """Extend the lowers of the stack that follows an outcome on D over the span."""
     slot, pD = stack.slot + success, mean_of_d(model, stack.nD + 1, stack.sD + success)
-    left = span.lo, scratch.extents[slot, 0], model.randomize
-    right = scratch.extents[slot, 1], span.right, 1 - model.randomize
+    left = span.lo, scratch.extents[slot].lo, model.randomize
+    right = scratch.extents[slot].hi, span.right, 1 - model.randomize
     for lo, hi, share in left, right:
         for j in range(lo, hi):
             for nC in range(stack.nC - stack.depth, stack.nC):
@@ -200,7 +202,7 @@ def trim(model: Model, scratch: Scratch, stack: Stack, span: Span, first: int, l
     while hi > right and is_closed_form(model, scratch, stack, hi - 1, 1 - P):
         hi -= 1
     extent = scratch.extents[stack.slot]
-    extent[0], extent[1], extent[2] = lo, hi, mixed
+    extent.lo, extent.hi, extent.mixed = lo, hi, mixed
 
 
 @step
@@ -229,8 +231,9 @@ def advance_stack(
         pad_source(model, scratch, stack, success, span)
 
     # While this stack computes, memory delivers the next one's row and the place for this one's.
-    ahead, free = window_of(source, stack.nD, stack.sD)[0] + hi, record.cursor[FREE]
-    prefetch(source.rows, 3 * row_number(stack.nD, stack.sD + LANES) // LANES)
+    ahead, free = window_of(source, stack.nD, stack.sD)[0] + hi, record.cursor.free
+    words = 3 * row_number(stack.nD, stack.sD + LANES)  # a WINDOW has three
+    prefetch(source.rows["start"], words // LANES)
     for level in range(1, stack.depth + 1):
         for j in range(2):
             prefetch(source.cells, ahead + 2 * (level - 1) + j)
@@ -256,22 +259,22 @@ def advance_strip(
     A GROUP of blocks advances together, each a row behind the last, while its sources are in cache.
     """
     t, cursor = source.t, record.cursor
-    for group in range(cursor[N], first - 1, -GROUP):
-        for turn in range(cursor[S], GROUP * min(WIDTH + DEPTH + GROUP, group - first + 1)):
-            spare = len(record.changes) - cursor[CHANGES]
+    for group in range(cursor.nD, first - 1, -GROUP):
+        for turn in range(cursor.step, GROUP * min(WIDTH + DEPTH + GROUP, group - first + 1)):
+            spare = len(record.changes) - cursor.changes
             if page_is_full(target, cursor) or spare < changes_per_stack(t):
-                cursor[N], cursor[S] = group, turn
+                cursor.nD, cursor.step = group, turn
                 return False
             nD, slot = group - turn % GROUP, turn // GROUP - turn % GROUP
             if not 0 <= slot < WIDTH + DEPTH:
                 continue
             sD = first + slot
             depth = min(DEPTH, t - nD, (t + DEPTH) // 2 - nD, WIDTH + DEPTH - 1 - slot)
-            place = ((t // 2 - nD) * WIDTH + slot) * DEPTH if slot < WIDTH else -1
+            place = place_in_strip(t, nD, slot) if slot < WIDTH else -1
             stack = Stack(t - nD, nD, sD, mean_of_d(model, nD, sD), depth, slot, place)
             span = advance_stack(model, scratch, stack, source, record)
             if depth == DEPTH:
                 gather_excess(model, scratch, stack, span)
                 keep_row(model, target, nD, sD, scratch.upper, span.lo, span.hi, cursor)
-        cursor[S] = 0
+        cursor.step = 0
     return True

@@ -5,12 +5,12 @@ excess over the closed form in a window of columns. Left of the window the actio
 it C, so the window holds every tie and every change of action.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats
 from ...runtime.jit import kernel, step
 from ...runtime.simd import LANES, Vector, below, columns_for, load, maximum, store
 
@@ -36,12 +36,20 @@ class Band(NamedTuple):
 
     t: int
     cells: NDArray[np.floating]  # the pool of pages that all bands share
-    rows: NDArray[np.uint32]  # by `row_number`: where in `cells` the window starts, its lo and hi
+    rows: NDArray[Any]  # a WINDOW for each `row_number`
 
 
-# The fields of a cursor: the row at which a kernel goes on, the free columns of its page, and the
-# number of changes that it has listed. A kernel returns False when it needs more room.
-N, S, FREE, LIMIT, CHANGES = range(5)
+#: The columns lo to hi of a row, and where they start in the pool.
+WINDOW = np.dtype([("start", np.uint32), ("lo", np.uint32), ("hi", np.uint32)])
+
+#: Where a kernel goes on after it has returned False for want of room: the block, the step within
+#: it, the free columns of its page, and the number of changes that it has listed.
+CURSOR = np.dtype([(name, np.int64) for name in ("nD", "step", "free", "limit", "changes")])
+Cursor = np.record
+
+
+def cursor_at(nD: int, step: int = 0) -> Cursor:
+    return np.array([(nD, step, 0, 0, 0)], (Cursor, CURSOR))[0]  # type: ignore[no-any-return]
 
 
 @step
@@ -62,9 +70,9 @@ def closed_form(model: Model, nC: int, pD: float, j: int) -> Vector:
 @step
 def window_of(band: Band, nD: int, sD: int) -> tuple[int, int, int]:
     """Column j of the row, for lo <= j < hi, is column origin + j of the pool."""
-    row = row_number(nD, sD)
-    lo, hi = np.int64(band.rows[row, 1]), np.int64(band.rows[row, 2])
-    return np.int64(band.rows[row, 0]) - lo, lo, hi  # type: ignore[return-value]
+    window = band.rows[row_number(nD, sD)]
+    lo, hi = np.int64(window.lo), np.int64(window.hi)
+    return np.int64(window.start) - lo, lo, hi  # type: ignore[return-value]
 
 
 @step
@@ -74,7 +82,7 @@ def lanes_over(x: Vector, bound: float) -> int:
 
 @step
 def keep_row(
-    model: Model, band: Band, nD: int, sD: int, excess: Floats, lo: int, hi: int, cursor: Ints
+    model: Model, band: Band, nD: int, sD: int, excess: Floats, lo: int, hi: int, cursor: Cursor
 ) -> None:
     """Trim the columns lo to hi of a row's excess, and put them on the cursor's page."""
     nC, pD = band.t - nD, mean_of_d(model, nD, sD)
@@ -90,32 +98,32 @@ def keep_row(
         if below(2 * model.tie, closed_form(model, nC, pD, hi - 1)) != ALL_LANES:
             break
         hi -= 1
-    start, row = cursor[FREE], row_number(nD, sD)
+    start, window = cursor.free, band.rows[row_number(nD, sD)]
     for j in range(lo, hi):
         store(band.cells, start + j - lo, load(excess, j))
-    band.rows[row, 0], band.rows[row, 1], band.rows[row, 2] = start, lo, hi
-    cursor[FREE] = start + hi - lo
+    window.start, window.lo, window.hi = start, lo, hi
+    cursor.free = start + hi - lo
 
 
 @step
-def page_is_full(band: Band, cursor: Ints) -> bool:
-    return bool(cursor[LIMIT] - cursor[FREE] < columns_for(band.t + 1))
+def page_is_full(band: Band, cursor: Cursor) -> bool:
+    return bool(cursor.limit - cursor.free < columns_for(band.t + 1))
 
 
 @kernel
-def mirror_block(model: Model, band: Band, other: Band, excess: Floats, cursor: Ints) -> bool:
-    """Fill the block nD = cursor[N], past the middle of the layer, from the other half."""
-    nD = cursor[N]
+def mirror_block(model: Model, band: Band, other: Band, excess: Floats, cursor: Cursor) -> bool:
+    """Fill the cursor's block, past the middle of the layer, from the other half."""
+    nD = cursor.nD
     nC = band.t - nD
     first, last = 0, 0
-    for sD in range(cursor[S], nD + 1):
+    for sD in range(cursor.step, nD + 1):
         if page_is_full(band, cursor):
-            cursor[S] = sD
+            cursor.step = sD
             return False
         # The other half's rows are our cells. Before `first` their windows all end left of sD,
         # and from `last` on they all start right of it.
         column = sD // LANES
-        if sD == cursor[S] or sD % LANES == 0:
+        if sD == cursor.step or sD % LANES == 0:
             while first <= nC and window_of(other, nC, first)[2] <= column:
                 first += 1
             last = nC + 1

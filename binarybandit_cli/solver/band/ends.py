@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats
 from ...runtime.jit import kernel, step
 from ...runtime.simd import LANES, columns_for
 from ...store.strips.shape import DEPTH, WIDTH
 from .advance import Scratch, place_of
-from .cells import Band, Model, N, S, keep_row, mean_of_d, page_is_full
+from .cells import Band, Cursor, Model, keep_row, mean_of_d, page_is_full
 from .means import Posterior, gain, updated
 
 
@@ -67,18 +67,24 @@ def seed_row(
 
 @kernel
 def seed(
-    model: Model, terminal: Terminal, band: Band, first: int, end: int, excess: Floats, cursor: Ints
+    model: Model,
+    terminal: Terminal,
+    band: Band,
+    first: int,
+    end: int,
+    excess: Floats,
+    cursor: Cursor,
 ) -> bool:
     """Fill one strip of the last layer, from the cursor's block down to nD = end."""
-    for nD in range(cursor[N], end - 1, -1):
-        for sD in range(cursor[S], min(first + WIDTH, nD + 1)):
+    for nD in range(cursor.nD, end - 1, -1):
+        for sD in range(cursor.step, min(first + WIDTH, nD + 1)):
             if page_is_full(band, cursor):
-                cursor[N], cursor[S] = nD, sD
+                cursor.nD, cursor.step = nD, sD
                 return False
             lo, hi = seed_row(model, terminal, band.t - nD, nD, sD, excess)
             keep_row(model, band, nD, sD, excess, lo, hi, cursor)
-        cursor[S] = first
-    cursor[N] = end - 1
+        cursor.step = first
+    cursor.nD = end - 1
     return True
 
 
@@ -88,7 +94,7 @@ def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
 
     The stack nD = sD = 0 advances last, so its lowers are still in slot 0.
     """
-    lo, hi = scratch.extents[0, 0] * LANES, scratch.extents[0, 1] * LANES
+    lo, hi = scratch.extents[0].lo * LANES, scratch.extents[0].hi * LANES
     for nC in range(t, max(t - DEPTH, -1), -1):
         for sC in range(nC + 1):
             pC = model.alpha[sC] * model.inverse[nC]

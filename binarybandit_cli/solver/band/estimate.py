@@ -5,29 +5,23 @@ deviations of how far the two means can still move.
 """
 
 from dataclasses import replace
+from functools import partial
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...runtime.machine import (
-    LATE_SPACE,
-    PROCESS,
-    THREAD_SPACE,
-    address_space,
-    available_memory,
-    fits,
-    require_memory,
-)
+from ...runtime import machine
+from ...runtime.machine import LATE_SPACE, PROCESS, THREAD_SPACE, fits, require_memory
 from ...store.strips.shape import DEPTH, WIDTH
-from ..finale import PER_REWARD
+from ..finale import PER_REWARD, rewards_in
 from ..protocol import START_UP, Estimate, Job
-from .remainder import Remainder
-from .sample import sample_of
+from .remainder import CUT, Remainder
 
 DEVIATIONS = 7.3  # at which the excess falls under the cut
-SAMPLES = 24
+SAMPLES, BLOCKS = 24, 4
 
 # Seconds on one core of the machine in docs/benchmarks.md.
 PER_ROW, PER_CELL = 26e-9, 0.18e-9
@@ -36,6 +30,35 @@ SCRATCH = 13 * (WIDTH + DEPTH) * DEPTH  # bytes in each thread, for each subject
 PER_CHANGE = 6  # bytes, for each change of action in the last layer, until its strip is written
 MARGIN = 2.0  # by which a variant may beat the model of time and disk
 HEADROOM = 1.1  # so that the memory of a forecast is enough
+
+
+class Sample(NamedTuple):
+    """What a few rows of a finale tell of the cost of solving with it."""
+
+    symmetric: bool = False
+    width: float = 0.0  # the share of a row between the first and last cell that the finale moves
+    changes: float = 0.0  # of action, for each cell of the last layer
+
+
+def sample_of(rest: Remainder) -> Sample:
+    if not rest.problem.finale:
+        return Sample()
+    (c, d), top = (arm.prior for arm in rest.arms(0)), rest.horizon - 1
+    rewards = partial(rewards_in, rest.problem, rest.start)
+    symmetric, widths, changes = True, [], []
+    for n in {top * block // (2 * BLOCKS) for block in range(1, BLOCKS + 1)}:
+        first = n // 3
+        after_c, after_d = rewards(0, n, first), rewards(0, n + 1, first)
+        symmetric &= np.array_equal(after_c, rewards(1, n, first))
+        rows = len(after_d) - 1
+        pC = (c.a + np.arange(top - n + 1)) / (sum(c) + top - n)
+        pD = (d.a + first + np.arange(rows)[:, None]) / (sum(d) + n)
+        via_c = after_c[:rows, :-1] + pC * np.diff(after_c[:rows], axis=1)
+        excess = via_c - after_d[:-1] - pD * np.diff(after_d, axis=0)
+        moved = abs(excess) > CUT * rest.scale
+        widths.append(np.mean((moved.cumsum(1) > 0) & (moved[:, ::-1].cumsum(1) > 0)[:, ::-1]))
+        changes.append(np.diff(pC - pD + excess > 0).sum() / excess.size)
+    return Sample(symmetric, float(np.mean(widths)), float(np.mean(changes)))
 
 
 class Costs:
@@ -80,9 +103,8 @@ class Costs:
         )
         width = np.where(right_side, nC, hi) - np.where(left_side, 0, lo)
         width = np.minimum(width + self.sample.width * nC, nC) + 8
-        return np.asarray(
-            (width.mean(axis=2) * (nD[..., 0] + 1)).mean(axis=1) * (t.ravel() / 2 + 1)
-        )
+        per_block = (width.mean(axis=2) * (nD[..., 0] + 1)).mean(axis=1)
+        return np.asarray(per_block * (t.ravel() / 2 + 1))
 
     def share_done(self, top: float) -> float:
         """The share of the work that is done when a layer is the next to decide."""
@@ -117,8 +139,8 @@ class Costs:
 
     def pool_bytes(self, threads: int) -> int:
         """The most that the pool may reserve. It leaves half of any spare address space."""
-        space = address_space() - self.overhead(threads) - self.reserved(threads)
-        memory = available_memory() - 24 * self.rows[-1]
+        space = machine.address_space() - self.overhead(threads) - self.reserved(threads)
+        memory = machine.available_memory() - 24 * self.rows[-1]
         return int(max(min(memory, space, (space + self.layer_bytes) / 2), 0))
 
     def estimate(self, job: Job) -> Estimate:
@@ -130,9 +152,8 @@ class Costs:
         design = int(4e3 + rest.halves * (40 * horizon + 0.035 * horizon**2.6)) * job.stored
         checkpoints = job.checkpoint_bytes(seconds, self.layer_bytes, design)
         memory = PROCESS + self.overhead(threads) + self.layer_bytes
-        return Estimate(
-            float(seconds), memory, design, checkpoints, fits(memory, self.reserved(threads))
-        )
+        fitting = fits(memory, self.reserved(threads))
+        return Estimate(float(seconds), memory, design, checkpoints, fitting)
 
     def require_memory(self, threads: int) -> None:
         can_halve = self.rest.precision == 64 and not self.rest.problem.min_per_arm
@@ -153,8 +174,5 @@ def safe_estimate(rest: Remainder, job: Job) -> Estimate:
     if problem.finale:  # its actions may be noise
         design = job.stored * (design + comb(problem.horizon + 3, 4) / 2)
     checkpoints = likely.checkpoint_bytes and MARGIN * likely.checkpoint_bytes + 2 * design
-    return likely._replace(
-        seconds=MARGIN * likely.seconds * (1 + switches / 20),
-        design_bytes=int(design),
-        checkpoint_bytes=int(checkpoints),
-    )
+    seconds = MARGIN * likely.seconds * (1 + switches / 20)
+    return Estimate(seconds, likely.memory_bytes, int(design), int(checkpoints), likely.fits)

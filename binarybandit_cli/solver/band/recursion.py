@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats
 from ...evidence.beta import expected_maximum
 from ...model import Action, AnyProblem, Problem, Solution, State
 from ...runtime.progress import Progress, between
@@ -17,11 +17,11 @@ from ...runtime.simd import LANES, aligned_zeros
 from ...runtime.workers import Workers
 from ...store.strips.coding import Piece
 from ...store.strips.encode import encode
-from ...store.strips.shape import DEPTH, Actions, Strip, strips_of
+from ...store.strips.shape import DEPTH, LISTED, Actions, Strip, place_in_strip, strips_of
 from ..finale import rewards_in
 from ..protocol import TIE_TOLERANCE, Arrays, Estimate, Job, Solver
 from .advance import Scratch, advance_strip, changes_per_stack, new_scratch
-from .cells import CHANGES, FREE, LIMIT, Band, Model, N, mirror_block, page_is_full, row_number
+from .cells import WINDOW, Band, Cursor, Model, cursor_at, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed
 from .estimate import Costs, safe_estimate
 from .pool import Pool
@@ -77,7 +77,7 @@ class BandSolver(Solver):
         self._local = threading.local()
 
     def writer(self, draft: BinaryIO) -> "Writer":
-        from ...store.writer import StripWriter
+        from ...store.strips.file import StripWriter
 
         return StripWriter(draft, self.rest.horizon, self.rest.halves)
 
@@ -99,16 +99,14 @@ class BandSolver(Solver):
 
     def restore(self, saved: Arrays) -> None:
         super().restore(saved)
-        self.bands = [
-            Band(self.top, self.pool.cells, saved[f"rows{half}"].copy())
-            for half in range(self.rest.halves)
-        ]
+        tables = [saved[f"rows{half}"].copy() for half in range(self.rest.halves)]
+        self.bands = [Band(self.top, self.pool.cells, rows) for rows in tables]
         self.edge[:] = saved["edge"]
         self.pool.restore(saved["pages"])
 
     def new_bands(self, t: int) -> list[Band]:
         rows = row_number((t + DEPTH) // 2 + 1, 0)
-        return [Band(t, self.pool.cells, np.zeros((rows, 3), np.uint32)) for _ in self.models]
+        return [Band(t, self.pool.cells, np.zeros(rows, WINDOW)) for _ in self.models]
 
     def begin(self) -> None:
         progress = between(self.progress, self.costs.finale_share, 2 * self.costs.finale_share)
@@ -139,11 +137,11 @@ class BandSolver(Solver):
             self._local.scratch = new_scratch(self.rest.horizon)
         return self._local.scratch  # type: ignore[no-any-return]
 
-    def _make_room(self, band: Band, cursor: Ints, owner: Strip | None) -> None:
+    def _make_room(self, band: Band, cursor: Cursor, owner: Strip | None) -> None:
         self.workers.check()
         if page_is_full(band, cursor):
-            cursor[FREE] = self.pool.take(owner, int(cursor[N]))
-            cursor[LIMIT] = cursor[FREE] + self.pool.page
+            cursor.free = self.pool.take(owner, int(cursor.nD))
+            cursor.limit = cursor.free + self.pool.page
 
     def _rewards(self, half: int, n: int, first: int) -> Floats:
         return rewards_in(self.rest.problem, self.rest.start, half, n, first) - self.rest.finale_low
@@ -152,7 +150,7 @@ class BandSolver(Solver):
         rest, (half, top, first) = self.rest, strip
         major, minor = rest.arms(half)
         model, band = self.models[half], self.bands[half]
-        cursor = np.array([top // 2, first, 0, 0, 0])
+        cursor = cursor_at(top // 2, first)
         finale = rest.problem.finale
         after_c = self._rewards(half, top // 2 + 1, first) if finale else np.empty((0, 0))
         for end in range(top // 2, first - 1, -1) if finale else [first]:
@@ -165,28 +163,28 @@ class BandSolver(Solver):
     def _mirror(self, block: tuple[int, int]) -> None:
         half, n = block
         band, other = self.bands[half], self.bands[half - 1]
-        cursor = np.array([n, 0, 0, 0, 0])
+        cursor = cursor_at(n)
         while not mirror_block(self.models[half], band, other, self._scratch.upper, cursor):
             self._make_room(band, cursor, None)
 
     def _advance(self, targets: list[Band], stored: bool, strip: Strip) -> Piece | None:
         half, top, first = strip
         model, source, target = self.models[half], self.bands[half], targets[half]
-        cursor = np.array([min((top + DEPTH) // 2, top), 0, 0, 0, 0])
+        cursor = cursor_at(min((top + DEPTH) // 2, top))
         switch = np.zeros(strip.shape, np.int16)
-        changes = np.empty((2 * changes_per_stack(top), 3), np.int32)
+        changes = np.empty(2 * changes_per_stack(top), LISTED)
         while not advance_strip(
             model, source, target, first, self._scratch, Record(switch.ravel(), changes, cursor)
         ):
-            self.pool.reached(strip, int(cursor[N]))
+            self.pool.reached(strip, int(cursor.nD))
             self._make_room(target, cursor, Strip(half, target.t, first))
-            if len(changes) - cursor[CHANGES] < changes_per_stack(top):
-                changes.resize((2 * len(changes), 3), refcheck=False)
+            if len(changes) - cursor.changes < changes_per_stack(top):
+                changes.resize(2 * len(changes), refcheck=False)
         self.pool.reached(strip, -1)
-        order = changes[: cursor[CHANGES], 0].argsort(kind="stable")
-        actions = Actions(strip, switch, changes.take(order, axis=0))
+        order = changes["place"][: cursor.changes].argsort(kind="stable")
+        actions = Actions(strip, switch, changes.take(order))
         if half == 0 and first == 0:
             advance_edge(model, self._scratch, top, self.edge)
             if top < DEPTH:
-                self.action = Action(actions.first_in_row((top // 2, 0, top)))
+                self.action = Action(actions.first_in_row(place_in_strip(top, 0, 0) + top))
         return encode(actions) if stored else None

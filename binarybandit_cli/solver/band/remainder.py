@@ -19,8 +19,6 @@ CUT = 1e-15  # relative to the scale
 
 class ArmAtStart(NamedTuple):
     prior: Prior  # updated with what was seen before the start
-    successes: int
-    failures: int
     owed: int  # subjects still needed for the minimum
 
 
@@ -111,18 +109,16 @@ class Remainder:
     def halves(self) -> int:
         """1 if swapping the arms leaves the problem as it is, so that half 1 mirrors half 0."""
         c, d = self.arms(0)
-        if self.problem.finale:
-            return 1 if c == d and self.finale_symmetric else 2
-        return 1 if (c.prior, c.owed) == (d.prior, d.owed) else 2
+        alike = self.finale_symmetric and self.start[:2] == self.start[2:]
+        return 1 if c == d and (alike or not self.problem.finale) else 2
 
     def arms(self, half: int) -> tuple[ArmAtStart, ArmAtStart]:
         """The major arm and the minor arm."""
-        problem, start = self.problem, self.start
-        c, d = (
-            ArmAtStart(Prior(a + s, b + f), s, f, max(problem.min_per_arm - s - f, 0))
-            for (a, b), (s, f) in ((problem.prior_c, start[:2]), (problem.prior_d, start[2:]))
+        major, minor = (
+            ArmAtStart(Prior(a + s, b + f), max(self.problem.min_per_arm - s - f, 0))
+            for a, b, s, f in self.posteriors(half)
         )
-        return (d, c) if half else (c, d)
+        return major, minor
 
     def posteriors(self, half: int) -> tuple[Posterior, Posterior]:
         """Those of the major arm and the minor arm, at the start."""

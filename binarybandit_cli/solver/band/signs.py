@@ -1,6 +1,6 @@
 """Turn the signs of a row's advantages into its switch point and its changes of action."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from ...arrays import Ints
 from ...runtime.jit import step
 from ...runtime.simd import LANES, Vector, below, trailing_zeros
 from ...store.strips.shape import DEPTH, EITHER, MAJOR, MINOR
-from .cells import CHANGES, Model
+from .cells import Cursor, Model
 
 
 class Stack(NamedTuple):
@@ -34,11 +34,11 @@ class Signs(NamedTuple):
 
 
 class Record(NamedTuple):
-    """Where a strip's actions go: the arrays of `policy.Actions`, with `switch` flat."""
+    """Where a strip's actions go: the arrays of `Actions`, with `switch` flat."""
 
     switch: NDArray[np.int16]
-    changes: NDArray[np.int32]
-    cursor: Ints
+    changes: NDArray[Any]
+    cursor: Cursor
 
 
 def new_signs(levels: int, columns: int) -> Signs:
@@ -61,8 +61,8 @@ def note_tie(signs: Signs, level: int, cell: int) -> None:
 
 @step
 def add_change(record: Record, count: int, place: int, cell: int, action: int) -> None:
-    at = record.cursor[CHANGES] + count
-    record.changes[at, 0], record.changes[at, 1], record.changes[at, 2] = place, cell, action
+    change = record.changes[record.cursor.changes + count]
+    change.place, change.cell, change.action = place, cell, action
 
 
 @step
@@ -101,7 +101,7 @@ def record_row(
     if place >= 0:
         record.switch[place] = first
         if first != last:
-            record.cursor[CHANGES] += count
+            record.cursor.changes += count
     return first, last
 
 

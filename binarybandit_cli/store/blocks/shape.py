@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays import Ints
 
@@ -19,7 +20,7 @@ def axes_of(n: Ints) -> Ints:
     return np.argsort(-n, axis=-1, kind="stable")
 
 
-class Layer(NamedTuple):
+class LayerShape(NamedTuple):
     n: Ints  # by block and arm
     starts: Ints  # each block's first cell, and then the layer's size
     numbers: Ints  # of the blocks, by the first two arms' n
@@ -36,7 +37,7 @@ class Layer(NamedTuple):
 
 
 @lru_cache(8)
-def layer_of(t: int, symmetric: bool) -> Layer:
+def layer_of(t: int, symmetric: bool) -> LayerShape:
     first, both = np.triu_indices(t + 1)
     n = np.stack([first, both - first, t - both], axis=1)
     if symmetric:
@@ -44,10 +45,16 @@ def layer_of(t: int, symmetric: bool) -> Layer:
     numbers = np.zeros((t + 1, t + 1), np.int64)
     numbers[n[:, 0], n[:, 1]] = np.arange(len(n))
     sizes = ((n + 1).prod(axis=1) + 2 * PADDING - 1) // PADDING * PADDING
-    return Layer(n, np.append(0, sizes.cumsum()), numbers, symmetric)
+    return LayerShape(n, np.append(0, sizes.cumsum()), numbers, symmetric)
 
 
 def layer_starts(horizon: int, symmetric: bool) -> Ints:
     """Where each layer begins, when they are laid end to end from the last to the first."""
     sizes = [layer_of(t, symmetric).starts[-1] for t in reversed(range(horizon))]
     return np.append(0, np.cumsum(sizes))[::-1][1:]
+
+
+def encode_masks(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Two to a byte."""
+    pairs = masks.view("<u2")
+    return np.asarray(pairs | pairs >> 4, np.uint8)

@@ -6,16 +6,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Ints
 from .shape import DEPTH, WIDTH, Strip
-
-FORMAT = "binarybandit-design"
-VERSION = 1
-LAYOUTS = {2: "two-arm-strips", 3: "three-arm-blocks"}  # by the number of arms
 
 PATCHES_ACROSS = WIDTH // DEPTH  # a patch is DEPTH values of s in DEPTH layers
 MAX_GAP = 2**16 - 1
 
-PATCH = np.dtype([("level", "<u4"), ("by_row", "<u4"), ("by_layer", "<u4"), ("twist", "<u4")])
+
+class Patch(NamedTuple):
+    """The coefficients of a bilinear surface of switch points, as numbers or as arrays."""
+
+    level: Any
+    by_row: Any
+    by_layer: Any
+    twist: Any
+
+
+class Changes(NamedTuple):
+    """A strip's stored changes of action, unpacked."""
+
+    places: Ints
+    offsets: Ints  # of the cells, from their rows' predictions
+    actions: NDArray[np.uint8]
+
+
+PATCH = np.dtype([(name, "<u4") for name in Patch._fields])
 CHANGE = np.dtype([("gap", "<u2"), ("low", "u1"), ("high", "<u2")])  # of 4 * fold(move) + action
 ENTRY = np.dtype([("patch", "<u8"), ("change", "<u8"), ("count", "<u8"), ("crc", "<u4")])
 
@@ -34,21 +49,38 @@ class Piece(NamedTuple):
             self.changes.view("u1").data, zlib.crc32(self.patches.view("u1").data, crc)
         )
 
+    def unpack_patches(self) -> NDArray[np.int32]:
+        """The coefficients, by block and patch."""
+        differences = unfold(self.patches.view("<u4")).view(np.int32).reshape(-1, PATCHES_ACROSS, 4)
+        return np.asarray(differences.cumsum(0, np.int32).cumsum(0, np.int32))
 
-def entry_of(horizon: int, strip: Strip) -> tuple[int, int, int]:
-    """A strip's place in the index."""
-    return (horizon - 1 - strip.top) // DEPTH, strip.half, strip.first // WIDTH
+    def unpack_changes(self) -> Changes:
+        gaps = self.changes["gap"].astype(np.int64)
+        low = self.changes["low"].copy()
+        offsets = unfold(self.changes["high"] << 6 | low >> 2).view(np.int16).astype(np.int64)
+        later = np.flatnonzero(gaps == 0)  # these move from the change before them
+        if len(later):
+            total = offsets[later].cumsum()
+            opens = np.diff(later, prepend=-1) > 1
+            before = (offsets[later - 1] - total + offsets[later])[opens]
+            offsets[later] = total + before[opens.cumsum() - 1]
+        return Changes(gaps.cumsum() - 1, offsets, low & 3)
+
+
+def entry_of(horizon: int, half: Any, t: Any, s: Any) -> tuple[Any, Any, Any]:
+    """The place in the index of the strip that holds these rows."""
+    return (horizon - 1 - t) // DEPTH, half, s // WIDTH
 
 
 def index_shape(horizon: int, halves: int) -> tuple[int, int, int]:
     return (horizon - 1) // DEPTH + 1, halves, (horizon - 1) // 2 // WIDTH + 1
 
 
-def predict(level: Any, by_row: Any, by_layer: Any, twist: Any, i: Any, k: Any, size: Any) -> Any:
+def predict(patch: Patch, i: Any, k: Any, size: Any) -> Any:
     """The switch point that a patch predicts for its row i in its layer k, of `size` cells."""
     u, v = 2 * i - (DEPTH - 1), 2 * k - (DEPTH - 1)
-    cell = (256 * level + 16 * (by_row * u + by_layer * v) + twist * u * v) >> 13
-    return np.minimum(np.maximum(cell, 0), size)
+    scaled = 256 * patch.level + 16 * (patch.by_row * u + patch.by_layer * v) + patch.twist * u * v
+    return np.minimum(np.maximum(scaled >> 13, 0), size)
 
 
 def fold(x: Any) -> Any:

@@ -6,36 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Ints
-from .coding import PATCHES_ACROSS, Piece, index_shape, predict, unfold
-from .shape import DEPTH, MAJOR, MINOR, WIDTH, Strip
+from .coding import Patch, Piece, entry_of, index_shape, predict
+from .shape import DEPTH, MAJOR, MINOR, WIDTH, Strip, place_in_strip
 
 CAPACITY = 2**25  # changes kept unpacked: all of a design of T = 3000
 
 # A key packs the strip's slot, the row's place, the cell's offset from the prediction, and the
 # action. So the keys of all unpacked strips form one sorted array.
 SLOT, PLACE, OFFSET, BIAS = 42, 18, 2, 2**15
-
-
-def unpack_patches(piece: Piece) -> NDArray[np.int32]:
-    """The coefficients, by block and patch."""
-    differences: NDArray[np.int32] = (
-        unfold(piece.patches.view("<u4")).view(np.int32).reshape(-1, PATCHES_ACROSS, 4)
-    )
-    return differences.cumsum(0, np.int32).cumsum(0, np.int32)
-
-
-def unpack_changes(piece: Piece) -> tuple[Ints, Ints, NDArray[np.uint8]]:
-    """Each change's place, its cell's offset from the prediction, and its action."""
-    gaps = piece.changes["gap"].astype(np.int64)
-    low = piece.changes["low"].copy()
-    offsets = unfold(piece.changes["high"] << 6 | low >> 2).view(np.int16).astype(np.int64)
-    later = np.flatnonzero(gaps == 0)  # these move from the change before them
-    if len(later):
-        total = offsets[later].cumsum()
-        opens = np.diff(later, prepend=-1) > 1
-        before = (offsets[later - 1] - total + offsets[later])[opens]
-        offsets[later] = total + before[opens.cumsum() - 1]
-    return gaps.cumsum() - 1, offsets, low & 3
 
 
 class Decoder:
@@ -56,9 +34,7 @@ class Decoder:
         t, n = nC + nD, np.minimum(nC, nD)
         s, cell = np.where(swapped, sC, sD), np.where(swapped, sD, sC)
         half = swapped * (self.halves - 1)
-        entries = np.ravel_multi_index(
-            ((self.horizon - 1 - t) // DEPTH, half, s // WIDTH), self.shape
-        )
+        entries = np.ravel_multi_index(entry_of(self.horizon, half, t, s), self.shape)
         actions = np.empty(len(states), np.uint8)
         waiting = np.argsort(entries * (self.horizon + 1) - n)  # nearly in the keys' order
         while len(waiting):
@@ -84,9 +60,8 @@ class Decoder:
             step, half, across = map(int, np.unravel_index(entry, self.shape))
             piece = read(Strip(half, self.horizon - 1 - step * DEPTH, across * WIDTH))
             changes, patches = len(piece.changes), len(piece.patches)
-            if self.key_count + changes >= len(self.keys) or self.patch_count + patches > len(
-                self.patches
-            ):
+            spare = len(self.keys) - 1 - self.key_count, len(self.patches) - self.patch_count
+            if changes > spare[0] or patches > spare[1]:
                 if useful:
                     return
                 self.clear(max(changes, self.room[0]), max(patches, self.room[1]))
@@ -94,23 +69,22 @@ class Decoder:
             useful += 1
 
     def _append(self, entry: int, piece: Piece) -> None:
-        places, offsets, actions = unpack_changes(piece)
+        places, offsets, actions = piece.unpack_changes()
         keys = (places << PLACE) + (offsets << OFFSET) + actions
         end = self.key_count + len(keys)
         self.keys[self.key_count : end] = keys + ((self.slot_count << SLOT) + (BIAS << OFFSET))
         self.keys[end] = -1
         stop = self.patch_count + len(piece.patches)
-        self.patches[self.patch_count : stop] = unpack_patches(piece).reshape(-1, 4)
+        self.patches[self.patch_count : stop] = piece.unpack_patches().reshape(-1, 4)
         self.slots[entry], self.starts[entry] = self.slot_count, self.patch_count
         self.key_count, self.patch_count, self.slot_count = end, stop, self.slot_count + 1
 
     def _search(self, entries: Ints, t: Ints, n: Ints, s: Ints, cell: Ints) -> Ints:
         k = (self.horizon - 1 - t) % DEPTH
-        line = ((t + k) // 2 - n) * WIDTH + s % WIDTH
-        patch = self.patches[self.starts[entries] + line // DEPTH].astype(np.int64)
-        a, b, c, d = patch.T
-        offset = cell - predict(a, b, c, d, s % DEPTH, k, t - n + 1)
-        row = (self.slots[entries] << (SLOT - PLACE)) + line * DEPTH + k
+        place = place_in_strip(t + k, n, s % WIDTH) + k
+        patch = Patch(*self.patches[self.starts[entries] + place // DEPTH**2].astype(np.int64).T)
+        offset = cell - predict(patch, s % DEPTH, k, t - n + 1)
+        row = (self.slots[entries] << (SLOT - PLACE)) + place
         key = (row << PLACE) + ((offset + BIAS) << OFFSET) + 3
         after = np.searchsorted(self.keys[: self.key_count], key, "right")
         before = self.keys[after - 1]

@@ -4,16 +4,19 @@ Switch points lie close to a smooth surface. Each patch of 16 by 16 rows stores 
 bilinear fit, and only the rows that the fit does not explain, some 3%, list their changes.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.jit import kernel, step
 from ...runtime.simd import trailing_zeros
-from .coding import CHANGE, MAX_GAP, PATCH, PATCHES_ACROSS, Piece, fold, predict
-from .shape import DEPTH, MAJOR, WIDTH, Actions
+from .coding import CHANGE, MAX_GAP, PATCH, PATCHES_ACROSS, Patch, Piece, fold, predict
+from .shape import DEPTH, MAJOR, Actions, place_in_strip
 
 step(predict)
 step(fold)
+step(place_in_strip)
 
 LARGEST = 2.0**27  # coefficient, so that its second difference fits 32 bits
 
@@ -24,9 +27,7 @@ def rounded(x: float) -> int:
 
 
 @step
-def fit_patch(
-    switch: NDArray[np.int16], start: int, rows: int, layers: int
-) -> tuple[int, int, int, int]:
+def fit_patch(switch: NDArray[np.int16], start: int, rows: int, layers: int) -> Patch:
     """Fit the first rows and layers of a patch. Its places beyond those layers hold zeros."""
     total = by_i = by_k = by_ik = 0
     for at in range(rows * DEPTH):
@@ -41,7 +42,9 @@ def fit_patch(
     di, dk = (DEPTH - 1) / 2 - i0, (DEPTH - 1) / 2 - k0
     level = total / count + row * di + layer * dk + twist * di * dk + 0.5
     row, layer = row + twist * dk, layer + twist * di
-    return rounded(32 * level), rounded(256 * row), rounded(256 * layer), rounded(2048 * twist)
+    return Patch(
+        rounded(32 * level), rounded(256 * row), rounded(256 * layer), rounded(2048 * twist)
+    )
 
 
 @step
@@ -59,7 +62,7 @@ def pack_strip(
     top: int,
     first: int,
     switch: NDArray[np.int16],
-    changes: NDArray[np.int32],
+    changes: NDArray[Any],
     patches: NDArray[np.int32],
     out: NDArray[np.void],
 ) -> int:
@@ -69,41 +72,33 @@ def pack_strip(
         n = top // 2 - block
         layers = min(top - 2 * n + 1, DEPTH)
         for across in range(min((n - first) // DEPTH + 1, PATCHES_ACROSS)):
-            start = (block * WIDTH + across * DEPTH) * DEPTH
+            start = place_in_strip(top, n, across * DEPTH)
             rows = min(n - first - across * DEPTH + 1, DEPTH)
-            a, b, c, d = fit_patch(switch, start, rows, layers)
-            patch = patches[block, across]
-            patch[0], patch[1], patch[2], patch[3] = a, b, c, d
+            patch = fit_patch(switch, start, rows, layers)
+            for at, coefficient in enumerate(patch):
+                patches[block, across, at] = coefficient
             for group in range(start, start + rows * DEPTH, 64):
                 odd = 0  # a bit for each of these 64 places whose row must be listed
                 for bit in range(64):
                     i, k = (group - start + bit) // DEPTH, bit % DEPTH
-                    missed = (
-                        predict(a, b, c, d, i, k, top - k - n + 1) != switch[np.uint64(group + bit)]
-                    )
+                    missed = predict(patch, i, k, top - k - n + 1) != switch[np.uint64(group + bit)]
                     odd |= int(missed & (i < rows) & (k < layers)) << bit
                 for at in range(listed, len(changes)):
-                    if changes[at, 0] >= group + 64:
+                    if changes[at].place >= group + 64:
                         break
-                    odd |= 1 << (changes[at, 0] - group)
+                    odd |= 1 << (changes[at].place - group)
                 while odd:
                     place = group + trailing_zeros(odd)
                     i, k = (place - start) // DEPTH, place % DEPTH
-                    cell = predict(a, b, c, d, i, k, top - k - n + 1)
-                    while listed < len(changes) and changes[listed, 0] == place:
-                        move, action = changes[listed, 1] - cell, changes[listed, 2]
+                    cell = predict(patch, i, k, top - k - n + 1)
+                    while listed < len(changes) and changes[listed].place == place:
+                        move, action = changes[listed].cell - cell, changes[listed].action
                         count = put(out, count, place - previous, move, action)
                         cell, previous, listed = cell + move, place, listed + 1
                     if previous != place:
                         count = put(out, count, place - previous, switch[place] - cell, MAJOR)
                     previous, odd = place, odd & (odd - 1)
     return count
-
-
-def encode_masks(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Three-arm actions, two to a byte."""
-    pairs = masks.view("<u2")
-    return np.asarray(pairs | pairs >> 4, np.uint8)
 
 
 def encode(actions: Actions) -> Piece:

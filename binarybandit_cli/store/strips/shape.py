@@ -7,7 +7,7 @@ the major arm's successes, 0 to t - n. A *strip* is the rows of one half in DEPT
 WIDTH values of s.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ DEPTH = 16
 WIDTH = 64
 
 MAJOR, MINOR, EITHER = 1, 2, 3
+
+#: A change of action: the row's flat place in its strip, the cell, and the action from there on.
+LISTED = np.dtype([("place", np.int32), ("cell", np.int32), ("action", np.int32)])
 
 
 class Strip(NamedTuple):
@@ -35,17 +38,22 @@ class Actions(NamedTuple):
     """The actions of a strip.
 
     Every row is MINOR before the cell `switch[place]`. Most are MAJOR from there on. The others
-    list all of their changes of action in `changes`, as sorted (flat place, cell, new action).
+    list all of their changes of action in `changes`, as LISTED records in order.
     """
 
     strip: Strip
     switch: NDArray[np.int16]
-    changes: NDArray[np.int32]
+    changes: NDArray[Any]
 
-    def first_in_row(self, place: tuple[int, int, int]) -> int:
+    def first_in_row(self, place: int) -> int:
         """The action in a row's cell 0."""
-        listed = self.changes[self.changes[:, 0] == np.ravel_multi_index(place, self.strip.shape)]
-        return MINOR if self.switch[place] else int(listed[0, 2]) if len(listed) else MAJOR
+        listed = self.changes["action"][self.changes["place"] == place]
+        return MINOR if self.switch.flat[place] else int(listed[0]) if len(listed) else MAJOR
+
+
+def place_in_strip(top: Any, n: Any, i: Any) -> Any:
+    """The flat place of a row in a strip's first layer. Those of the next layers follow it."""
+    return ((top // 2 - n) * WIDTH + i) * DEPTH
 
 
 def strips_of(top: int, halves: int) -> list[Strip]:

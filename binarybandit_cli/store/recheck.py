@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
 from ..evidence.beta import expected_maximum
-from ..model import AnyProblem, Problem
+from ..model import AnyProblem
 from .header import Header, require
 
 LAYERS = {2: 20, 3: 8}  # from a root to the end, by the number of arms
@@ -23,28 +23,27 @@ ROOTS = 48
 TOLERANCE = {64: 1e-11, 32: 1e-6}  # of the terminal reward's range: wider than any tie or error
 
 
-def audit(header: Header, lookup_many: Callable[[Ints], NDArray[np.uint8]]) -> None:
-    problem, solution = header.problem, header.solution
+def recheck_regret(header: Header) -> None:
+    problem, _, solution = header
     if solution.regret is not None:
         best = header.subjects * expected_maximum(*problem.priors)
         regret = max(best - solution.value, 0)
         close = isclose(solution.regret, regret, abs_tol=1e-8 * header.subjects)
         require(close, "its regret does not follow from its priors and value")
-    if isinstance(problem, Problem) and problem.finale:
+
+
+def recheck_actions(header: Header, lookup_many: Callable[[Ints], NDArray[np.uint8]]) -> None:
+    if (problem := header.problem).finale:
         return  # the file does not hold the rewards
-    scale = max(getattr(problem, "after", 0) + _penalty(problem), 1)
+    tolerance = TOLERANCE[header.precision] * max(problem.after + _penalty(problem), 1)
     states, losses = map(np.concatenate, zip(*_losses(problem, _roots(problem)), strict=True))
     chosen = lookup_many(states)[:, None] >> np.arange(len(problem.priors)) & 1
-    sound = (
-        chosen.any(axis=1).all() and (chosen * losses).max() <= TOLERANCE[header.precision] * scale
-    )
+    sound = chosen.any(axis=1).all() and (chosen * losses).max() <= tolerance
     require(sound, "its actions do not solve the problem in its header")
 
 
 def _penalty(problem: AnyProblem) -> int:
-    if isinstance(problem, Problem) and problem.min_per_arm:
-        return problem.horizon + problem.after
-    return 0
+    return problem.horizon + problem.after if problem.min_per_arm else 0
 
 
 def _roots(problem: AnyProblem) -> Ints:
@@ -53,10 +52,10 @@ def _roots(problem: AnyProblem) -> Ints:
     if problem.horizon <= 2 * LAYERS[arms]:
         return np.zeros((1, arms, 2), np.int64)
     t, (a, b) = problem.horizon - LAYERS[arms], np.transpose(problem.priors)
-    nearly = max(getattr(problem, "min_per_arm", 0) - LAYERS[arms] // 4, 0)
+    nearly = max(problem.min_per_arm - LAYERS[arms] // 4, 0)
     roots = []
     for at in range(ROOTS):
-        few = [0, nearly, min(at // 8, t), random.integers(t // 2)][at // arms % 4]
+        few = [0, nearly, min(at // 8, t), int(random.integers(t // 2))][at // arms % 4]
         n = np.roll([few, *random.multinomial(t - few, random.dirichlet([1] * (arms - 1)))], at)
         low, high = (a / (a + b + n)).max(), ((a + n) / (a + b + n)).min()
         level = low + random.random() * (high - low)
@@ -77,7 +76,6 @@ def _blocks(roots: Ints, further: int) -> Iterator[tuple[tuple[int, ...], Ints]]
 def _losses(problem: AnyProblem, roots: Ints) -> Iterator[tuple[Ints, Floats]]:
     """States, with how far each arm falls short of the best in them."""
     arms, left = len(problem.priors), problem.horizon - roots[0].sum()
-    preferred = getattr(problem, "randomize", 1.0)
     later: dict[tuple[int, ...], Any] = {}
     for further in range(left, -1, -1):
         values = {}
@@ -85,9 +83,8 @@ def _losses(problem: AnyProblem, roots: Ints) -> Iterator[tuple[Ints, Floats]]:
             a, b = np.moveaxis(states + problem.priors, -1, 0)
             means = a / (a + b)
             if further == left:
-                short = states.sum(axis=-1).min(axis=-1) < getattr(problem, "min_per_arm", 0)
-                reward = getattr(problem, "after", 0) * means.max(axis=-1)
-                values[n] = reward - _penalty(problem) * short
+                short = states.sum(axis=-1).min(axis=-1) < problem.min_per_arm
+                values[n] = problem.after * means.max(axis=-1) - _penalty(problem) * short
                 continue
             worth = np.empty((arms, *means.shape[:-1]))
             for arm in range(arms):
@@ -95,6 +92,6 @@ def _losses(problem: AnyProblem, roots: Ints) -> Iterator[tuple[Ints, Floats]]:
                 failure, success = np.delete(following, -1, arm), np.delete(following, 0, arm)
                 worth[arm] = p * (1 + success) + (1 - p) * failure
             best = worth.max(axis=0)
-            values[n] = preferred * best + (1 - preferred) * worth.min(axis=0)
+            values[n] = problem.randomize * best + (1 - problem.randomize) * worth.min(axis=0)
             yield states.reshape(-1, 2 * arms), (best - worth).reshape(arms, -1).T
         later = values
