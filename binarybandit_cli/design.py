@@ -7,11 +7,13 @@ design also describes itself to them, as its `scoring`.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from enum import Enum, auto
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from .arrays import Floats, Ints
 from .model import AnyProblem
+from .schedule import Schedule, Stopping
 
 # Where kernels get the arms' scores.
 SCORED = 0  # from a function in designs/rules.py
@@ -19,7 +21,8 @@ THOMPSON = 1  # P(best), computed
 PHASED = 2  # from the run's past, so only in simulation
 STORED = 3  # from the switch points in the file that is the design's `base`
 ASKED = 4  # from Python, which calls the `chances` of its `base`
-RISING, SAMPLED = 5, 6  # the simulator's short cuts for SCORED and THOMPSON
+PLANNED = 5  # from no scores: each cohort has a plan
+RISING, SAMPLED = 6, 7  # the simulator's short cuts for SCORED and THOMPSON
 
 # How long scores are worth remembering.
 CHEAP, BY_LAYER, FOR_EVER = range(3)
@@ -35,6 +38,7 @@ class Settings(NamedTuple):
     gamma: float = 0.0
     m: float = 0.0
     power: float = 0.0
+    size: float = 0.0
     wait: float = 0.0  # see `Design.waiting`
 
 
@@ -46,6 +50,7 @@ class Scoring(NamedTuple):
     settings: Settings = Settings()
     weights: bool = True  # pull in proportion to the scores, rather than the largest
     coupled: bool = False  # a score depends on the other arms
+    counting: bool = False  # a score depends on the subjects allocated, beyond the first
     rising: bool = False  # a score is dear, and only rises with t
     memory: int = CHEAP
     lookahead: int = 0  # the pulls that a score's scratch must hold
@@ -64,10 +69,20 @@ class Split(Enum):
 class Design(ABC):
     label: str  # as the user gave it
     problem: AnyProblem  # its horizon and priors, and whatever else it was solved for
+    schedule, stopping = Schedule(), Stopping()  # how it is run
 
     @abstractmethod
-    def chances(self, seen: Ints, allocated: Ints) -> Floats:
-        """By row and arm. A row of `seen` is a state, and of `allocated` each arm's subjects."""
+    def chances(self, seen: Ints, allocated: Ints, recent: Ints | None = None) -> Floats:
+        """By row and arm. A row of `seen` is a state, and of `allocated` each arm's subjects.
+
+        A row of `recent` is the count on C in each of the last `self.recent` cohorts, ending with
+        the subject's own so far. Cohorts before the first count 0.
+        """
+
+    @property
+    def recent(self) -> int:
+        """The cohorts whose counts on C it must be told."""
+        return 0
 
     @property
     @abstractmethod
@@ -87,6 +102,17 @@ class Design(ABC):
     def ready(self, threads: int | None) -> Iterator[Self]:
         """This design, solved if it must be."""
         yield self
+
+    def under(self, schedule: Schedule, stopping: Stopping) -> Self:
+        """This design, run in another way."""
+        stopping.check(self.problem.horizon, schedule)
+        return self.but(schedule=schedule, stopping=stopping)
+
+    def but(self, **changes: Any) -> Self:
+        other = copy(self)
+        vars(other).pop("scoring", None)
+        vars(other).update(changes)
+        return other
 
     # What a trial's analysis may rely on. Each is false unless it is known.
 

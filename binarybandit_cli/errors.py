@@ -12,6 +12,10 @@ class InputError(BanditError, ValueError):
     """What was asked for is not valid."""
 
 
+class TooLargeError(InputError):
+    """A schedule is past the limits of exact work."""
+
+
 class BusyError(BanditError):
     """Another run is writing the same file."""
 

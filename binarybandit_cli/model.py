@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from .checks import items, listed, real, whole
 from .errors import InputError
+from .schedule import Schedule, Stopping
 
 MAX_HORIZON, MAX_THREE_ARM_HORIZON = 20_000, 400  # for solving and evaluating
 MAX_ROUNDS = 10**8  # for following a rule
@@ -98,6 +99,18 @@ class Problem:
         """The probability that the next subject gets C."""
         other = round(1 - self.randomize, 15)  # 1 - 0.9 should read 0.1
         return {Action.C: self.randomize, Action.D: other, Action.EITHER: 0.5}[action]
+
+
+@dataclass(frozen=True)
+class CohortProblem(Problem):
+    """A problem whose design is solved for a schedule, or for its stops."""
+
+    schedule: Schedule = Schedule()
+    stopping: Stopping = Stopping()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.stopping.check(self.horizon, self.schedule)
 
 
 @dataclass(frozen=True)
@@ -193,6 +206,9 @@ class Solution:
     regret: float | None  # against always knowing the better arm
     seconds: float
     arms: int = 2
+    plan: int | None = None  # with a schedule, the first cohort's places for C
+    other_plan: int | None = None  # if a coin is tossed between two
+    efficacy: tuple[float | None, ...] | None = None  # the boundaries, if the trial decides
 
     @property
     def arm(self) -> str:

@@ -16,6 +16,7 @@ SETTINGS = {
     "ucb": [{"alpha": 0.4}, {"delta": 0.2}],
     "gittins": [{"discount": 0.7}],
     "etc": [{"m": 3}],
+    "blocks": [{"size": 6}],
     "thompson": [{"power": 1}, {"power": 0.5}, {"power": 2.5}],
     "play-the-winner": [{"balls": 0.5}],
     "biased-coin": [{"gamma": 1.5}],

@@ -204,6 +204,10 @@ def named_rule(name, horizon, priors, burn_in=0, clip=0, **settings):
         c, d, t = (sC, fC, *priors[0]), (sD, fD, *priors[1]), sC + fC + sD + fD
         if name == "etc" and t < 2 * settings["m"]:
             return 1 - t % 2
+        if name == "blocks":
+            end = (t // settings["size"] + 1) * settings["size"] / 2
+            c, d = max(end - sC - fC, 0), max(end - sD - fD, 0)
+            return c / (c + d)
         if name == "play-the-winner":
             return (settings["balls"] + sC + fD) / (2 * settings["balls"] + t)
         if name == "thompson":

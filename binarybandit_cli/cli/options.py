@@ -149,3 +149,50 @@ drifts = click.option(
 force = click.option("--force/--no-force", help="Replace an existing file.")
 
 plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)
+
+schedule = together(
+    click.option(
+        "--cohort", type=int, metavar="B", help="Subjects enter in cohorts of B.  [default: 1]"
+    ),
+    click.option(
+        "--delay",
+        type=int,
+        metavar="N",
+        help="A cohort sees only the cohorts that ended N subjects before it.  [default: 0]",
+    ),
+)
+
+stopping = together(
+    click.option(
+        "--look",
+        type=int,
+        multiple=True,
+        metavar="N",
+        help="An interim analysis of the first N subjects, which may stop the trial. Repeats.",
+    ),
+    click.option("--one-sided", is_flag=True, help="Test only whether D is better."),
+    click.option("--alpha", type=float, metavar="A", help="The tests' level.  [default: 0.05]"),
+    click.option(
+        "--spending",
+        type=click.Choice(["obrien-fleming", "pocock"], case_sensitive=False),
+        help="How alpha is spent over the looks.  [default: obrien-fleming]",
+    ),
+    click.option(
+        "--efficacy",
+        type=float,
+        multiple=True,
+        metavar="Z",
+        help="In its place, a boundary for z: once for each look, and once for the end.",
+    ),
+    click.option(
+        "--futility", type=float, metavar="Z", help="One-sided: stop at a look if z is at most Z."
+    ),
+    click.option(
+        "--stop-if-best",
+        type=float,
+        metavar="X",
+        help="In place of boundaries, decide for an arm whose P(best) is at least X.",
+    ),
+)
+
+conduct = together(schedule, stopping)

@@ -30,6 +30,7 @@ class Entry:
     kind: int = SCORED
     weights: bool = False
     coupled: bool = False
+    counting: bool = False
     rising: bool = False
     memory: int = CHEAP
     split: Split | None = None
@@ -52,7 +53,17 @@ CATALOGUE = {
         arms=(2, 3),
     ),
     "equal": Entry("Every arm equally likely", rules.equal, split=Split.COINS),
-    "alternate": Entry("The arm with the fewest subjects", rules.alternate, split=Split.EVEN),
+    "alternate": Entry(
+        "The arm with the fewest subjects", rules.alternate, counting=True, split=Split.EVEN
+    ),
+    "blocks": Entry(
+        "Permuted blocks of so many subjects",
+        rules.blocks,
+        {"size": Parameter(4, 2, MAX_ROUNDS)},
+        weights=True,
+        counting=True,
+        split=Split.EVEN,
+    ),
     "myopic": Entry("The highest posterior mean", rules.myopic),
     "follow-the-leader": Entry("The highest observed success rate", rules.follow_the_leader),
     "epsilon-greedy": Entry(
@@ -90,6 +101,7 @@ CATALOGUE = {
         "Explore each arm m times, then commit",
         rules.explore_then_commit,
         {"m": Parameter(None, 1, MAX_ROUNDS)},
+        counting=True,
     ),
     # Below this power, probabilities too small for a double would still count.
     "thompson": Entry(
@@ -112,6 +124,7 @@ CATALOGUE = {
         rules.biased_coin,
         {"gamma": Parameter(2, 0, 16.0)},
         weights=True,
+        counting=True,
         arms=(2,),
     ),
 }

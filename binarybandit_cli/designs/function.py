@@ -12,13 +12,13 @@ from ..runtime.usercode import UserFunction, call_on_states, require_all
 from ..store.header import fingerprint
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class FunctionDesign(Design):
     label: str
     problem: AnyProblem
     function: UserFunction
 
-    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+    def chances(self, seen: Ints, allocated: Ints, recent: Ints | None = None) -> Floats:
         label, counts = f"The rule {self.label}", list(map(np.ascontiguousarray, seen.T))
         prob_c = call_on_states(label, self.function.call, counts, self.problem.horizon)
         valid = (prob_c >= 0) & (prob_c <= 1)

@@ -14,6 +14,7 @@ from ..arrays import Floats, Ints
 from ..design import BY_LAYER, FOR_EVER, STORED, Design, Scoring, Settings, Split
 from ..errors import InputError, prefixed
 from ..model import AnyProblem, Problem, require_arms, require_solvable
+from ..schedule import Schedule, Stopping
 from ..store.header import fingerprint
 from ..store.layouts import open_design
 from .bounds import best_exploration
@@ -24,7 +25,7 @@ from .indices import lookahead
 _VARIANT = "after", "randomize", "min-per-arm"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class NamedDesign(Design):
     label: str
     problem: AnyProblem
@@ -36,7 +37,7 @@ class NamedDesign(Design):
     def entry(self) -> Entry:
         return CATALOGUE[self.name]
 
-    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+    def chances(self, seen: Ints, allocated: Ints, recent: Ints | None = None) -> Floats:
         from .chances import chances_in
 
         return chances_in(self, seen, allocated)
@@ -61,6 +62,7 @@ class NamedDesign(Design):
             settings=Settings(**own, wait=float(self.wait)),
             weights=entry.weights,
             coupled=entry.coupled,
+            counting=entry.counting,
             rising=entry.rising,
             memory=entry.memory,
             lookahead=ahead.get(entry.memory, 0),
@@ -83,7 +85,9 @@ class NamedDesign(Design):
 
     @property
     def split(self) -> Split | None:
-        return None if self.scoring.burn_in or self.scoring.clip else self.entry.split
+        whole_blocks = self.problem.horizon % self.settings.get("size", 1) == 0
+        plain = whole_blocks and not (self.scoring.burn_in or self.scoring.clip)
+        return self.entry.split if plain else None
 
     def with_even_chances(self) -> Self:
         if "gamma" in self.settings and not self.scoring.clip:  # it tries each arm first
@@ -96,20 +100,27 @@ class NamedDesign(Design):
     def exploration(self) -> int:
         return len(self.problem.priors) * int(self.scoring.settings.m)
 
+    def under(self, schedule: Schedule, stopping: Stopping) -> Self:
+        explored = len(self.problem.priors) * self.settings.get("m", 0)
+        wait = schedule.first_to_see(int(explored)) - int(explored) if 0 < explored < inf else 0
+        return super().under(schedule, stopping).but(wait=wait)
+
     def waiting(self, subjects: int) -> Self:
-        return replace(self, wait=subjects) if self.exploration else self
+        return self.but(wait=subjects) if self.exploration else self
 
     def tuned(self, means: tuple[float, ...]) -> Self:
         if self.settings.get("m") != inf:
             return self
         m = best_exploration(means, self.problem.horizon)
-        return self._with({"m": max(m, self.settings["burn-in"])})
+        return self._with({"m": max(m, self.settings["burn-in"])}).under(
+            self.schedule, self.stopping
+        )
 
     def _with(self, settings: dict[str, float]) -> Self:
-        return replace(self, settings=self.settings | settings)
+        return self.but(settings=self.settings | settings)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class OptimalDesign(NamedDesign):
     solved: Design | None = None
 
@@ -133,7 +144,7 @@ class OptimalDesign(NamedDesign):
             solve(problem.horizon, **arms, **_variant(self.settings), out=path, threads=threads)
             file = open_design(path)
         with file:
-            yield replace(self, solved=file)
+            yield self.but(solved=file)
 
 
 def _variant(settings: dict[str, float]) -> dict[str, Any]:
@@ -145,6 +156,8 @@ def named_design(label: str, problem: AnyProblem) -> NamedDesign:
     entry = CATALOGUE[name]
     if entry.arms or settings["clip"]:
         require_arms(label, (2,) if settings["clip"] else entry.arms, len(problem.priors))
+    if settings.get("size", 0) % len(problem.priors):
+        raise InputError(f"{label}: a block's size must be a multiple of the number of arms.")
     if problem.horizon > entry.max_horizon:
         raise InputError(f"{name} is too costly past T = {entry.max_horizon}. Lower the horizon.")
     if entry.kind != STORED:

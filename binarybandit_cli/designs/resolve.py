@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..model import AnyProblem, Prior, checked_prior, problem_of, require_arms, require_modest
 from ..runtime.files import PathLike
 from ..runtime.usercode import UserFunction, given_function, load_function
+from ..schedule import Flags, Schedule, Stopping, conduct_of
 from ..store.layouts import open_design
 from .function import FunctionDesign
 
@@ -87,13 +88,26 @@ def _made(thing: UserFunction | str, label: str, problem: AnyProblem) -> Design:
     return named_design(label, problem)
 
 
+def _run_as(design: Design, flags: Flags, lenders: list[Design]) -> Design:
+    """Under the flags, and otherwise as the lenders are run. Boundaries suit only their design."""
+    ways = {conduct_of(flags, x.schedule, x.stopping) for x in lenders}
+    if len(ways) > 1:
+        raise InputError("The stored designs have different schedules. Run the named ones apart.")
+    schedule, stopping = ways.pop() if ways else conduct_of(flags, Schedule(), Stopping())
+    if len(design.problem.priors) > 2 and (stopping.decides or stopping.one_sided):
+        raise InputError("Looks and tests are for two arms only.")
+    if stopping == conduct_of({}, design.schedule, design.stopping)[1]:
+        stopping = design.stopping
+    return design.under(schedule, stopping)
+
+
 def designs_of(
-    designs: Any, horizon: Any, priors: Sequence[Prior | None], stack: ExitStack
+    designs: Any, horizon: Any, priors: Sequence[Prior | None], stack: ExitStack, flags: Flags
 ) -> list[Design]:
     """Every design at every horizon, with files open while the stack is.
 
-    There is a prior, or None, for each arm. A stored design has only its own horizon and priors,
-    and lends them to the others where none are given.
+    There is a prior, or None, for each arm. A stored design has only its own horizon and priors.
+    It lends them, and its schedule and stops, to the others where none are given.
     """
     if not (given := listed(designs)):
         raise InputError("There is no design. Give a design file, or --design NAME.")
@@ -102,7 +116,7 @@ def designs_of(
     shared = _priors(stored, len(stored) == len(given), priors)
     horizons = _horizons(stored, len(stored) == len(given), listed(horizon))
     return [
-        design
+        _run_as(design, flags, [thing] if isinstance(thing, Design) else stored)
         for thing, label in zip(opened, _labels(given, opened), strict=True)
         for design in (
             [thing]
@@ -113,16 +127,16 @@ def designs_of(
 
 
 def two_arm_designs(
-    designs: Any, horizon: Any, prior_c: Any, prior_d: Any, stack: ExitStack
+    designs: Any, horizon: Any, prior_c: Any, prior_d: Any, stack: ExitStack, flags: Flags
 ) -> list[Design]:
     """Those whose chances follow from the state, as evaluating or running a trial needs."""
     priors = [
         None if prior is None else checked_prior(f"arm {arm}'s prior", prior)
         for arm, prior in (("C", prior_c), ("D", prior_d))
     ]
-    for design in (made := designs_of(designs, horizon, priors, stack)):
+    for design in (made := designs_of(designs, horizon, priors, stack, flags)):
         if design.scoring.kind == PHASED:
             raise InputError(f"{design.label} depends on more than the state. Use bb simulate.")
-        if design.scoring.kind == THOMPSON:
+        if design.scoring.kind == THOMPSON or design.stopping.stop_if_best:
             require_modest(*design.problem.priors)
     return made

@@ -63,6 +63,12 @@ def alternate(arm: Arm, others: Others, trial: Trial) -> float:
     return -arm.n
 
 
+def blocks(arm: Arm, others: Others, trial: Trial) -> float:
+    """The arm's places left in the block."""
+    size = trial.settings.size
+    return max((trial.allocated // size + 1) * size / trial.arms - arm.n, 0.0)
+
+
 def myopic(arm: Arm, others: Others, trial: Trial) -> float:
     return mean(arm)
 

@@ -69,7 +69,7 @@ def evaluate(
     asked = [cases_of(theta, grid, null, x, tests, alpha) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        designs = two_arm_designs(design, horizon, prior_c, prior_d, stack)
+        designs = two_arm_designs(design, horizon, prior_c, prior_d, stack, {})
         for each, cases in product(designs, asked):
             cases.require_room(each)
         results: list[Evaluation] = []
@@ -95,7 +95,7 @@ def final_laws(
     asked = [cases_of(theta, drift=x) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        for each in two_arm_designs(design, horizon, prior_c, prior_d, stack):
+        for each in two_arm_designs(design, horizon, prior_c, prior_d, stack, {}):
             for cases in asked:
                 cases.require_room(each)
             with each.ready(workers.threads) as ready:

@@ -1,19 +1,14 @@
-"""The probability that arm C is the better, with a small relative error in both tails.
+"""The probability that C is the better arm, along a row of states, by the steps in greater.py."""
 
-For X ~ Beta(a, b) and Y ~ Beta(c, d), let w = B(a + c, b + d) / (B(a, b) B(c, d)). Adding 1 to a or
-d raises P(X > Y) by w / a or w / d, and adding 1 to b or c lowers it by w / b or w / c. So either
-tail is a sum of positive terms, for any real parameters.
-"""
-
-from math import exp, log, sqrt
+from math import exp, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln
 
 from ..arrays import Floats, record
 from ..model import Prior
 from ..runtime.jit import kernel, step
+from .greater import log_w, tail
 
 #: The log-gamma terms of ln w, each by the count that it depends on.
 LOGS = record("s f nC nD t sC fC sD fD", float)
@@ -21,37 +16,7 @@ LOGS = record("s f nC nD t sC fC sD fD", float)
 Pair = tuple[float, float]
 
 
-@step
-def _tail(a: float, b: float, c: float, d: float, w: float, floor: float) -> float:
-    """P(X > Y): all that it loses as X is given failures and Y successes without end."""
-    total = 0.0
-    while True:
-        n = a + b + c + d
-        shared = 1 / (b * c * n * (n + 1))
-        by_b = (b + d) * (a + b)
-        term = w * (shared * (n + 1) * (c * n + by_b))
-        w *= shared * by_b * (a + c) * (c + d)
-        total, b, c = total + term, b + 1, c + 1
-        if term <= 1e-15 * total + floor:
-            return total
-
-
-@kernel
-def _both_tails(a: float, b: float, c: float, d: float, w: float) -> tuple[float, float]:
-    return _tail(a, b, c, d, w, 0.0), _tail(c, d, a, b, w, 0.0)
-
-
-def _log_w(x: Prior, y: Prior) -> float:
-    log_w = float(betaln(x.a + y.a, x.b + y.b) - betaln(*x) - betaln(*y))
-    # Large parameters leave it inexact, but the two tails must add up to 1.
-    return log_w - log(sum(_both_tails(*x, *y, exp(log_w)))) if log_w > -600 else log_w
-
-
-def prob_greater(x: Prior, y: Prior) -> float:
-    if (log_w := _log_w(x, y)) < -600:
-        return float(x.a * y.b > y.a * x.b)
-    greater, less = _both_tails(*x, *y, exp(log_w))
-    return greater / (greater + less)
+compiled_tail = kernel(step(tail))
 
 
 def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> NDArray[np.void]:
@@ -59,7 +24,7 @@ def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> NDArray[np.void]
     starts = np.array([a + c, b + d, a + b, c + d, a + b + c + d, a, b, c, d], np.longdouble)
     logs = np.zeros((horizon + 1, len(starts)))
     logs[1:] = np.log(starts + np.arange(horizon)[:, None]).cumsum(axis=0)
-    logs[:, 0] += _log_w(prior_c, prior_d)
+    logs[:, 0] += log_w(prior_c, prior_d)
     return logs.view(LOGS).ravel()
 
 
@@ -115,13 +80,13 @@ def best_row(
     end = stop if power == 1 and middle - lo > stop - middle else lo if power == 1 else middle
     floor = 1e-15 if power >= 1 else 0.0
     if end > lo:
-        chance = _tail(a + lo, b + (nC - lo), c, d, _w(logs, lo, nC - lo, sD, fD), floor)
+        chance = tail(a + lo, b + (nC - lo), c, d, _w(logs, lo, nC - lo, sD, fD), floor)
         for i in range(lo, end):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(i)]
     if end < stop:
         last = stop - 1
-        chance = _tail(c, d, a + last, b + (nC - last), _w(logs, last, nC - last, sD, fD), floor)
+        chance = tail(c, d, a + last, b + (nC - last), _w(logs, last, nC - last, sD, fD), floor)
         for i in range(last, end - 1, -1):
             out[np.uint64(i)] = chance
             chance += steps[np.uint64(max(i - 1, 0))]

@@ -144,13 +144,13 @@ def _games(
     @cache
     def designs_for(arms: int) -> list[Design]:
         priors = arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms
-        return designs_of(design, horizon, priors, stack)
+        return designs_of(design, horizon, priors, stack, {"delay": delay})
 
     if len({x.problem.horizon for x in designs_for(len(sets[0]))}) > 1:
         raise InputError("A stored design has its own horizon, and all must agree.")
     shared, games = cache(compiled_for_runs), []  # it remembers dear scores
     for at, rates in product(range(len(listed(design))), sets):
-        tuned = designs_for(len(rates))[at].tuned(rates).waiting(delay)
+        tuned = designs_for(len(rates))[at].tuned(rates)
         games.append(
             Game(tuned, shared(tuned), world_of(tuned.problem.horizon, delay, rates), seed)
         )

@@ -184,7 +184,7 @@ def _task(design: Design, cases: Cases, folder: Path, force: bool) -> Evaluate:
 def _design(name: Any, horizon: int, *priors: Any) -> Design:
     if not isinstance(name, str) or name.endswith((".h5", ".hdf5")) or is_hdf5(name):
         raise InputError(f"A study takes named designs and FILE.py:NAME, not {name!r}.")
-    return two_arm_designs(name, [horizon], priors[0], priors[1], ExitStack())[0]
+    return two_arm_designs(name, [horizon], priors[0], priors[1], ExitStack(), {})[0]
 
 
 def planned(

@@ -59,7 +59,7 @@ def allocate(
     subject, form = checked_id(subject), form or LogFormat()
     with ExitStack() as stack:
         (design,) = two_arm_designs(
-            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack
+            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack, {}
         )
         trial, secret = read_log(log, form), read_key(key, log)
         arm, chance, draw = trial.arm_of(subject), None, None

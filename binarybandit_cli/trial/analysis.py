@@ -11,8 +11,9 @@ from ..checks import items, whole
 from ..design import Design
 from ..designs.resolve import two_arm_designs
 from ..errors import InputError
-from ..evidence.best import prob_greater
+from ..evidence.best import compiled_tail
 from ..evidence.beta import quantile
+from ..evidence.greater import prob_greater
 from ..inference.exact import Exact, exact_test
 from ..inference.tests import z_squared
 from ..model import MAX_ROUNDS, Prior, State
@@ -78,7 +79,7 @@ def analyze(
     form, pending, missing, conduct = form or LogFormat(), 0, 0, Audit()
     with ExitStack() as stack:
         (design,) = two_arm_designs(
-            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack
+            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack, {}
         )
         trial = None if log is None else read_log(log, form, needs_ids=key is not None)
         secret = None if key is None or log is None else read_key(key, log)
@@ -108,7 +109,7 @@ def analyze(
         mean_d=d.a / sum(d),
         low_d=quantile(d, 0.025),
         high_d=quantile(d, 0.975),
-        prob_d_better=prob_greater(d, c),
+        prob_d_better=prob_greater(d, c, compiled_tail),
         p_exact=exact.p,
         p_exact_is_bound=exact.is_bound,
         p_z=erfc(sqrt(z_squared(sC + fC, sD + fD, sC, sC + sD) / 2)),

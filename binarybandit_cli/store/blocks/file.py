@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, groups
 from ...model import ManyArmProblem
 from ..header import Layout, require
 from ..reader import MISFIT, DesignFile
@@ -34,7 +34,7 @@ class ThreeArmDesign(DesignFile):
     layout = LAYOUT
     problem: ManyArmProblem
 
-    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+    def chances(self, seen: Ints, allocated: Ints, recent: Ints | None = None) -> Floats:
         best = self.lookup_many(seen)[:, None] >> np.arange(3) & 1
         return np.asarray(best / best.sum(axis=1, keepdims=True))
 
@@ -70,18 +70,11 @@ class ThreeArmDesign(DesignFile):
     def _actions(self, states: Ints) -> NDArray[np.uint8]:
         s, n = states[:, ::2], states[:, ::2] + states[:, 1::2]
         cells = np.empty(len(n), np.int64)
-        for t, some in _groups(n.sum(axis=1)):
+        for t, some in groups(n.sum(axis=1)):
             start, strides = layer_of(t, self.problem.symmetric).locate(n[some])
             cells[some] = self._starts[t] + start + (strides * s[some]).sum(axis=1)
         masks = np.empty(len(n), np.uint8)
-        for number, some in _groups(cells // 2 // self._length):
+        for number, some in groups(cells // 2 // self._length):
             masks[some] = self._chunk(number)[cells[some] // 2 % self._length]
         by_axis = (masks >> 4 * (cells % 2))[:, None] >> np.arange(3) & 1
         return np.asarray((by_axis << axes_of(n)).sum(axis=1), np.uint8)
-
-
-def _groups(keys: Ints) -> "zip[tuple[int, NDArray[np.intp]]]":
-    """Each distinct key, with the places where it stands."""
-    order = keys.argsort()
-    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    return zip(keys[order[firsts]].tolist(), np.split(order, firsts[1:]), strict=False)

@@ -46,7 +46,7 @@ class TwoArmDesign(DesignFile):
         """The action in the state sC, fC, sD, fD."""
         return Action(super().lookup(*counts))
 
-    def chances(self, seen: Ints, allocated: Ints) -> Floats:
+    def chances(self, seen: Ints, allocated: Ints, recent: Ints | None = None) -> Floats:
         actions = with_minimum(self.problem, self.lookup_many(seen), seen, allocated)
         prob_c = np.array([0, *map(self.problem.prob_c, Action)])[actions]
         return np.array([prob_c, 1 - prob_c]).T

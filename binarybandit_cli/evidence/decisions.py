@@ -1,0 +1,63 @@
+"""What a trial decides from the counts, at a look or at its end. It needs no Numba."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Ints
+from ..model import Prior
+from ..schedule import Stopping
+
+SLACK = 1 - 1e-12  # exact equalities are common, so rounding must not decide them
+
+
+class Decision(IntEnum):
+    CONTINUE = 0  # at the end, that neither arm was shown to be better
+    C = 1
+    D = 2
+    FUTILE = 3
+
+    @property
+    def word(self) -> str:
+        return self.name if len(self.name) == 1 else self.name.lower()
+
+
+def z_of(nC: Any, nD: Any, sC: Any, sD: Any) -> Any:
+    """The pooled statistic: positive if D looks better, and 0 where it is undefined."""
+    t, total = nC + nD, sC + sD
+    spread = np.maximum(1.0 * total * (t - total) * nC * nD, 1.0)
+    return (sD * nC - sC * nD) * np.sqrt(t / spread)
+
+
+def decide(stopping: Stopping, at: int, z: Any, prob_d: Callable[[], Any]) -> NDArray[np.int8]:
+    """At a look, by its number, or at the end, which comes after the last."""
+    if stopping.stop_if_best:
+        lead, boundary = prob_d() - 0.5, stopping.stop_if_best * SLACK - 0.5
+    else:
+        lead, boundary = z, stopping.efficacy[at] * SLACK
+    decisions = np.zeros(np.shape(z), np.int8)
+    if stopping.futility is not None and at < len(stopping.look):
+        decisions[z <= stopping.futility + (1 - SLACK)] = Decision.FUTILE
+    if not stopping.one_sided:
+        decisions[lead <= -boundary] = Decision.C
+    decisions[lead >= boundary] = Decision.D
+    return decisions
+
+
+def decisions_in(
+    stopping: Stopping, at: int, priors: Sequence[Prior], states: Ints
+) -> NDArray[np.int8]:
+    """For any states, a row each."""
+
+    def prob_d() -> Any:
+        from .greater import prob_greater
+
+        distinct, places = np.unique(states, axis=0, return_inverse=True)
+        posteriors = (distinct + np.ravel(priors)).tolist()
+        return np.array([prob_greater(Prior(*x[2:]), Prior(*x[:2])) for x in posteriors])[places]
+
+    sC, fC, sD, fD = states.T
+    return decide(stopping, at, z_of(sC + fC, sD + fD, sC, sD), prob_d)

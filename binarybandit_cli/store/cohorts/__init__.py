@@ -1,0 +1,1 @@
+"""The layout of designs for a schedule: a plan for each situation."""
