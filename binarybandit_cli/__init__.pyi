@@ -16,6 +16,8 @@ from .simulation.api import trace as trace
 from .solver.api import estimate as estimate
 from .solver.api import solve as solve
 from .store.blocks.file import ThreeArmDesign as ThreeArmDesign
+from .store.cohorts.file import CohortDesign as CohortDesign
+from .store.cohorts.situations import Plan as Plan
 from .store.export import export_csv as export_csv
 from .store.export import export_policy as export_policy
 from .store.layouts import open_design as open_design

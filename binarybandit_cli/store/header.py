@@ -5,6 +5,7 @@ Text is stored as fixed-length bytes, because HDF5 keeps no checksum of variable
 
 import hashlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from math import inf, isclose, isfinite, isnan, nan
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from ..checks import real, whole
 from ..errors import InputError
-from ..model import Action, AnyProblem, Finale, ManyArmProblem, Problem, Solution
+from ..model import Action, AnyProblem, CohortProblem, Finale, ManyArmProblem, Problem, Solution
+from ..schedule import Schedule, Stopping
 
 FORMAT = "binarybandit-design"
 
@@ -43,16 +45,34 @@ def text_of(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
+def settings_of(problem: AnyProblem) -> dict[str, Any]:
+    """Its fields, with a schedule's and its stops' among them. Found boundaries are no setting."""
+    settings = dict(vars(problem))
+    if isinstance(problem, CohortProblem):
+        settings |= vars(settings.pop("schedule")) | vars(settings.pop("stopping"))
+        if problem.stopping.spending:
+            settings["efficacy"] = ()
+    return settings
+
+
 def problem_attributes(problem: AnyProblem, precision: int) -> dict[str, Any]:
-    numbers = {name: value for name, value in vars(problem).items() if name != "finale"}
+    numbers = {
+        name: text(x) if isinstance(x, str) else int(x) if isinstance(x, bool) else x
+        for name, x in settings_of(problem).items()
+        if name != "finale" and x not in (None, ())
+    }
     digest = {"finale_digest": text(problem.finale.digest)} if problem.finale else {}
     return {**numbers, **digest, "precision": precision}
 
 
 def fingerprint(problem: AnyProblem, precision: int) -> str:
     """A digest of all that determines a design. The finale counts by its values alone."""
+    return digest_of(problem_attributes(problem, precision))
+
+
+def digest_of(attributes: Mapping[str, Any]) -> str:
     digest = hashlib.sha256()
-    for name, value in sorted(problem_attributes(problem, precision).items()):
+    for name, value in sorted(attributes.items()):
         digest.update(name.encode())
         digest.update(value if isinstance(value, bytes) else np.array(value, "<f8").tobytes())
     return digest.hexdigest()
@@ -68,11 +88,18 @@ def flags_of(problem: AnyProblem, precision: int) -> str:
     if isinstance(problem, ManyArmProblem):
         flags += ["--arms 3", *(f"--prior-arm {numbers(x)}" for x in problem.priors)]
         return " ".join(flags)
-    usual = vars(Problem(problem.horizon)) | {"precision": 64}
-    for name, value in (vars(problem) | {"precision": precision}).items():
-        if value != usual[name]:
-            words = value.name if isinstance(value, Finale) else numbers(value)
-            flags.append(f"--{name.replace('_', '-')} {words}")
+    usual = settings_of(CohortProblem(problem.horizon)) | {"precision": 64}
+    for name, value in (settings_of(problem) | {"precision": precision}).items():
+        flag = f"--{name.replace('_', '-')}"
+        if value == usual[name]:
+            continue
+        if isinstance(value, bool):
+            flags.append(flag)
+        elif isinstance(value, Finale | str):
+            flags.append(f"{flag} {getattr(value, 'name', value)}")
+        else:
+            repeated: Any = value if name in ("look", "efficacy") else [value]
+            flags += [f"{flag} {numbers(x)}" for x in repeated]
     return " ".join(flags)
 
 
@@ -84,7 +111,30 @@ def _problem(root: Mapping[str, Any]) -> AnyProblem:
     if "finale" in root or "finale_digest" in root:
         finale = Finale(text_of(root["finale"]), digest=text_of(root["finale_digest"]))
     names = "horizon", "prior_c", "prior_d", "after", "randomize", "min_per_arm"
-    return Problem(finale=finale, **{name: root[name] for name in names})
+    fields = {name: root[name] for name in names}
+    if "cohort" not in root:
+        return Problem(finale=finale, **fields)
+    stops = {name: root[name] for name in vars(Stopping()) if name in root}
+    if "spending" in stops:
+        stops |= {"spending": text_of(stops["spending"]), "efficacy": ()}
+    schedule = Schedule(root["cohort"], root["delay"])
+    return CohortProblem(finale=finale, schedule=schedule, stopping=Stopping(**stops), **fields)
+
+
+def _plan_attributes(solution: Solution) -> dict[str, Any]:
+    efficacy = tuple(inf if z is None else z for z in solution.efficacy or ())
+    answer = {"plan": solution.plan, "other_plan": solution.other_plan, "efficacy": efficacy}
+    return {name: x for name, x in answer.items() if x is not None and np.size(x)}
+
+
+def _plan_fields(root: Mapping[str, Any], problem: AnyProblem) -> dict[str, Any]:
+    if not isinstance(problem, CohortProblem):
+        return {}
+    stopping = replace(problem.stopping, efficacy=root.get("efficacy", ()))
+    require(not stopping.needs_boundaries, "it has no boundaries")
+    names = [name for name in ("plan", "other_plan") if name in root]
+    plans = {name: whole(name, root[name], 0, problem.schedule.cohort) for name in names}
+    return plans | {"efficacy": stopping.boundaries or None}
 
 
 class Header(NamedTuple):
@@ -106,6 +156,7 @@ class Header(NamedTuple):
             "value": solution.value,
             "proportion": nan if solution.proportion is None else solution.proportion,
             "regret": nan if solution.regret is None else solution.regret,
+            **_plan_attributes(solution),
         }
 
     @classmethod
@@ -120,12 +171,13 @@ class Header(NamedTuple):
                 None if isinstance(x := root[name], float) and isnan(x) else real(name, x, -1, inf)
                 for name in ("proportion", "regret")
             )
+            plans = _plan_fields(root, problem)
         except InputError as error:
             raise Disagreement("its header holds an impossible value") from error
         action = Action(action) if arms == 2 else action
-        solution = Solution(problem.horizon, action, value, proportion, regret, 0.0, arms)
+        solution = Solution(problem.horizon, action, value, proportion, regret, 0.0, arms, **plans)
         header = cls(problem, precision, solution)
-        precisions = (64,) if problem.min_per_arm or arms == 3 else (32, 64)
+        precisions = (64,) if problem.min_per_arm or arms == 3 or plans else (32, 64)
         require(precision in precisions, "its problem cannot have its precision")
         if problem.min_per_arm or problem.finale:
             sound = proportion is None and regret is None

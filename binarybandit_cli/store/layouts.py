@@ -2,10 +2,11 @@
 
 from ..runtime.files import PathLike
 from .blocks.file import ThreeArmDesign
+from .cohorts.file import CohortDesign
 from .reader import DesignFile, open_as
 from .strips.file import TwoArmDesign
 
-LAYOUTS: list[type[DesignFile]] = [TwoArmDesign, ThreeArmDesign]
+LAYOUTS: list[type[DesignFile]] = [TwoArmDesign, ThreeArmDesign, CohortDesign]
 
 
 def open_design(path: PathLike) -> DesignFile:

@@ -90,7 +90,7 @@ class DesignFile(Design):
             unless_sound.callback(self._close)
             self.format_version = int(root.attrs["format_version"])
             self._attach(root)
-            first = self._actions(np.zeros((1, len(self.problem.counts)), np.int64))[0]
+            first = self._first_action()
             require(first == self.solution.action, "its header gives another first action")
             unless_sound.pop_all()
 
@@ -110,17 +110,26 @@ class DesignFile(Design):
         """The same for two files exactly when they solve the same problem."""
         return fingerprint(self.problem, self.precision)
 
-    @property
-    def only_tosses_for_ties(self) -> bool:
-        return self.problem.randomize == 1
+    def but(self, **changes: Any) -> Self:
+        """The copy shares the open file, which stays open for as long as either is in use."""
+        return super().but(_original=self, **changes)
 
-    def lookup(self, *counts: Any) -> int:
-        """The best arms, as a bit mask, given the successes and failures on each arm in turn."""
-        state = self.problem.state(counts[0] if len(counts) == 1 else counts)
-        return int(self.lookup_many([state])[0])
+    @abstractmethod
+    def lookup(self, *counts: Any) -> Any:
+        """What to do, given the successes and failures on each arm in turn."""
 
-    def lookup_many(self, states: ArrayLike) -> NDArray[np.uint8]:
+    @abstractmethod
+    def lookup_many(self, states: ArrayLike) -> NDArray[Any]:
         """The same for each row of an integer array."""
+
+    def verify(self) -> None:
+        """Check every stored byte that an answer depends on, and that they suit the header."""
+        with self._reading():
+            self._read_all()
+            self._recheck()
+
+    def _rows_of(self, states: ArrayLike) -> Ints:
+        """States of any shape as rows, if a subject is still to be allocated in each."""
         counts, width = np.asarray(states), len(self.problem.counts)
         if counts.shape[-1:] != (width,) or counts.dtype.kind not in "iu":
             raise InputError(
@@ -131,28 +140,18 @@ class DesignFile(Design):
         late = sum(rows.T, np.zeros(len(rows))) >= self.problem.horizon
         if late.any() or rows.min(initial=0) < 0:
             self.problem.state(rows[(late | (rows < 0).any(axis=1)).argmax()].tolist())
-        with self._lock:
-            return self._actions(rows.astype(np.int64)).reshape(counts.shape[:-1])
+        return rows.astype(np.int64)
 
-    def verify(self) -> None:
-        """Check every stored byte that an answer depends on, and that they suit the header."""
-        with self._reading():
-            self._read_all()
-            self._recheck()
-
+    @abstractmethod
     def _recheck(self) -> None:
-        """Hold the answer and some actions against the problem, for immediate outcomes."""
-        from .recheck import recheck_actions, recheck_regret  # only these need SciPy
-
-        recheck_regret(self._header)
-        recheck_actions(self._header, self.lookup_many)
+        """Hold the answer and some of what is stored against the problem."""
 
     @abstractmethod
     def _attach(self, root: h5py.File) -> None:
         """Find the layout's datasets and attributes, and `require` that they fit the problem."""
 
     @abstractmethod
-    def _actions(self, states: Ints) -> NDArray[np.uint8]: ...
+    def _first_action(self) -> int: ...
 
     @abstractmethod
     def _read_all(self) -> None: ...
@@ -167,3 +166,35 @@ class DesignFile(Design):
             raise InputError(f"The design {self.path} has been closed.")
         with trusting(self.path):
             yield
+
+
+class ActionFile(DesignFile):
+    """A stored design for immediate outcomes, which has an action for each state."""
+
+    @property
+    def only_tosses_for_ties(self) -> bool:
+        return self.problem.randomize == 1
+
+    def lookup(self, *counts: Any) -> int:
+        """The best arms, as a bit mask, given the successes and failures on each arm in turn."""
+        state = self.problem.state(counts[0] if len(counts) == 1 else counts)
+        return int(self.lookup_many([state])[0])
+
+    def lookup_many(self, states: ArrayLike) -> NDArray[np.uint8]:
+        """The same for each row of an integer array."""
+        counts = np.asarray(states)
+        rows = self._rows_of(counts)
+        with self._lock:
+            return self._actions(rows).reshape(counts.shape[:-1])
+
+    def _first_action(self) -> int:
+        return int(self._actions(np.zeros((1, len(self.problem.counts)), np.int64))[0])
+
+    def _recheck(self) -> None:
+        from .recheck import recheck_actions, recheck_regret  # only these need SciPy
+
+        recheck_regret(self._header)
+        recheck_actions(self._header, self.lookup_many)
+
+    @abstractmethod
+    def _actions(self, states: Ints) -> NDArray[np.uint8]: ...

@@ -35,14 +35,14 @@ def recheck_regret(header: Header) -> None:
 def recheck_actions(header: Header, lookup_many: Callable[[Ints], NDArray[np.uint8]]) -> None:
     if (problem := header.problem).finale:
         return  # the file does not hold the rewards
-    tolerance = TOLERANCE[header.precision] * max(problem.after + _penalty(problem), 1)
+    tolerance = TOLERANCE[header.precision] * max(problem.after + penalty_of(problem), 1)
     states, losses = map(np.concatenate, zip(*_losses(problem, _roots(problem)), strict=True))
     chosen = lookup_many(states)[:, None] >> np.arange(len(problem.priors)) & 1
     sound = chosen.any(axis=1).all() and (chosen * losses).max() <= tolerance
     require(sound, "its actions do not solve the problem in its header")
 
 
-def _penalty(problem: AnyProblem) -> int:
+def penalty_of(problem: AnyProblem) -> int:
     return problem.horizon + problem.after if problem.min_per_arm else 0
 
 
@@ -84,7 +84,7 @@ def _losses(problem: AnyProblem, roots: Ints) -> Iterator[tuple[Ints, Floats]]:
             means = a / (a + b)
             if further == left:
                 short = states.sum(axis=-1).min(axis=-1) < problem.min_per_arm
-                values[n] = problem.after * means.max(axis=-1) - _penalty(problem) * short
+                values[n] = problem.after * means.max(axis=-1) - penalty_of(problem) * short
                 continue
             worth = np.empty((arms, *means.shape[:-1]))
             for arm in range(arms):

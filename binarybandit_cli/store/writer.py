@@ -85,7 +85,7 @@ class Writer(ABC):
     """Takes a design's rows, in streams, and then its header. Each layout has a subclass."""
 
     layout: ClassVar[Layout]
-    streams: ClassVar[dict[str, np.dtype[Any]]]
+    streams: dict[str, np.dtype[Any]]
     index_name: ClassVar[str]
 
     def __init__(self, draft: BinaryIO, index: NDArray[Any], chunk_bytes: int) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...arrays import Floats, Ints, groups
 from ...model import ManyArmProblem
 from ..header import Layout, require
-from ..reader import MISFIT, DesignFile
+from ..reader import MISFIT, ActionFile
 from ..writer import Writer
 from .shape import axes_of, layer_of, layer_starts
 
@@ -28,7 +28,7 @@ class BlockWriter(Writer):
         self._extend(piece)
 
 
-class ThreeArmDesign(DesignFile):
+class ThreeArmDesign(ActionFile):
     """A stored three-arm design."""
 
     layout = LAYOUT

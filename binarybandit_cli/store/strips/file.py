@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from ...arrays import Floats, Ints
 from ...design import STORED, Scoring
 from ...errors import InputError
-from ...model import Action, Problem
+from ...model import Action, CohortProblem, Problem
 from ..header import Layout, require
-from ..reader import MISFIT, DesignFile
+from ..reader import MISFIT, ActionFile, DesignFile
 from ..writer import Writer
 from .coding import CHANGE, ENTRY, PATCH, PATCHES_ACROSS, Piece, entry_of, index_shape
 from .decode import Decoder
 from .minimum import with_minimum
 from .shape import Strip, strips_of, tops_of
 
-LAYOUT = Layout("two-arm-strips", 1, lambda problem: len(problem.priors) == 2)
+LAYOUT = Layout("two-arm-strips", 1, lambda problem: type(problem) is Problem)
 
 
 class StripWriter(Writer):
@@ -36,7 +36,7 @@ class StripWriter(Writer):
         self._extend(piece.patches, piece.changes)
 
 
-class TwoArmDesign(DesignFile):
+class TwoArmDesign(ActionFile):
     """A stored two-arm design."""
 
     layout = LAYOUT
@@ -98,6 +98,10 @@ class TwoArmDesign(DesignFile):
 def of_two_arms(design: object) -> TwoArmDesign:
     if not isinstance(design, DesignFile):
         raise InputError(f"This needs a design from open_design, not {design!r}.")
+    if isinstance(design.problem, CohortProblem):
+        raise InputError(
+            f"{design.path} holds a plan for each cohort, and this needs an action for each state."
+        )
     if not isinstance(design, TwoArmDesign):
         raise InputError(f"{design.path} has three arms, and this is for two only.")
     return design
