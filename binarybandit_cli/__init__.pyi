@@ -13,8 +13,8 @@ from .model import Solution as Solution
 from .simulation.api import Simulation as Simulation
 from .simulation.api import simulate as simulate
 from .simulation.api import trace as trace
-from .solver.api import estimate as estimate
-from .solver.api import solve as solve
+from .planning.api import estimate as estimate
+from .planning.api import solve as solve
 from .store.blocks.file import ThreeArmDesign as ThreeArmDesign
 from .store.cohorts.file import CohortDesign as CohortDesign
 from .store.cohorts.situations import Plan as Plan

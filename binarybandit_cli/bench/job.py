@@ -10,7 +10,7 @@ import time
 def run(program: str, horizon: int, threads: int, out: str | None) -> tuple[float, int | None]:
     """The value, and the size of the design."""
     if program == "bb":
-        from ..solver.api import solve
+        from ..planning.api import solve
 
         value = solve(horizon, out=out, force=True, threads=threads).value
         return value, os.path.getsize(out) if out else None

@@ -133,9 +133,6 @@ cases = together(
         "--grid", type=float, metavar="STEP", help="Every pair of the rates 0, STEP, ... 1."
     ),
     click.option("--tests", is_flag=True, help="Add the rejection rates of three tests."),
-    click.option(
-        "--alpha", type=float, default=0.05, metavar="A", help="The tests' level.  [default: 0.05]"
-    ),
 )
 
 drifts = click.option(

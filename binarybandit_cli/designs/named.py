@@ -132,23 +132,17 @@ class OptimalDesign(NamedDesign):
     @contextmanager
     def ready(self, threads: int | None) -> Iterator[Self]:
         """Solve into a file that has no name, and so lasts only while it is open."""
-        from ..solver.api import solve
+        from ..solver.run import run, solver_for
 
         if self.solved:
             yield self
             return
-        problem = self.problem
-        arms: dict[str, Any] = {"arms": len(problem.priors), "prior_arm": problem.priors}
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "optimal.h5")
-            solve(problem.horizon, **arms, **_variant(self.settings), out=path, threads=threads)
+            run(solver_for(self.problem), path, threads)
             file = open_design(path)
         with file:
             yield self.but(solved=file)
-
-
-def _variant(settings: dict[str, float]) -> dict[str, Any]:
-    return {key.replace("-", "_"): settings[key] for key in _VARIANT}
 
 
 def named_design(label: str, problem: AnyProblem) -> NamedDesign:
@@ -164,6 +158,9 @@ def named_design(label: str, problem: AnyProblem) -> NamedDesign:
         return NamedDesign(label, problem, name, settings)
     with prefixed(label):
         require_solvable(problem.horizon, len(problem.priors))
+        variant: dict[str, Any] = {key.replace("-", "_"): settings[key] for key in _VARIANT}
         if isinstance(problem, Problem):
-            problem = replace(problem, **_variant(settings))
+            problem = replace(problem, **variant)
+        elif any(getattr(problem, key) != value for key, value in variant.items()):
+            raise InputError("Its parameters are for two arms only.")
     return OptimalDesign(label, problem, name, settings)

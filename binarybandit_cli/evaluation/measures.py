@@ -1,26 +1,24 @@
-"""Operating characteristics, as sums over the law of the final state.
-
-A design sees only the data, so a pass under uniform priors gives the law at any theta:
-
-    P_theta(x) = P_uniform(x) (nC + 1) Binomial(sC; nC, thetaC) (nD + 1) Binomial(sD; nD, thetaD)
-
-The factor separates by arm, so many theta cost a few matrix products a block.
-"""
+"""Operating characteristics, from sums over the ways in which a trial ends."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlog1py, xlogy
 
-from ..arrays import Floats, Ints
-from ..forward.law import Law
-from ..forward.layer import block_of, live_blocks
-from ..inference.tests import TESTS, Thresholds, rejected
-from ..runtime.progress import Progress
+from ..arrays import Floats
+from ..design import Design
+from ..forward.endings import Ending
+from ..forward.layer import Layer
+from ..inference.tests import TESTS
+from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
+from .sums import View, sums_of
+
+Fields = dict[str, Any]
+Endings = Iterable[tuple[Layer, list[Ending]]]
 
 
 @dataclass(frozen=True)
@@ -51,73 +49,27 @@ class Evaluation:
     reject_z: float | None = None
     reject_fisher: float | None = None
     reject_exact: float | None = None
+    cohort: int | None = None
+    delay: int | None = None
+    one_sided: bool | None = None
+    looks: tuple[int, ...] | None = None
+    efficacy: tuple[float | None, ...] | None = None
+    subjects_mean: float | None = None
+    reject_for_d: float | None = None
+    reject_for_c: float | None = None
+    prob_futile: float | None = None
+    prob_stop: tuple[float, ...] | None = None
+    prob_under_minimum: float | None = None
 
 
-class Points(NamedTuple):
-    """Success rates for C and D: taken in pairs or, if `crossed`, each of C with each of D."""
-
-    c: Floats
-    d: Floats
-    crossed: bool = False
-
-    def pairs(self) -> tuple[Floats, Floats]:
-        if self.crossed:
-            return self.c.repeat(len(self.d)), np.tile(self.d, len(self.c))
-        return self.c, self.d
-
-    def combine(self, by_c: Floats, by_d: Floats) -> Floats:
-        """For each point, the inner product of its row for C and its row for D."""
-        return np.asarray(
-            (by_c @ by_d.T).ravel() if self.crossed else np.einsum("ij,ij->i", by_c, by_d)
-        )
+NAMES = [field.name for field in fields(Evaluation)]
+OPTIONAL = NAMES[NAMES.index("cohort") :]
 
 
-def _powers(n: int, s: Ints, rates: Floats, reweight: bool) -> Floats:
-    """By power (0, 1, 2), rate and s: the weight of s successes, times (s - n rate)^power."""
-    rate = rates[:, None]
-    weight = np.ones((len(rates), len(s)))
-    if reweight:
-        ways = gammaln(n + 2) - gammaln(s + 1) - gammaln(n - s + 1)
-        logs = ways + xlogy(s, rate) + xlog1py(n - s, -rate)
-        weight = np.exp(logs) * (logs > -100)  # denormal products would be slow
-    surplus = s - n * rate
-    return np.stack([weight, weight * surplus, weight * surplus**2])
-
-
-def _block_sums(
-    law: Law, points: Points, reweight: bool, thresholds: Thresholds | None, nD: int
-) -> dict[str, Any]:
-    """A block's part of each sum. c and d stand for the arms' surpluses of successes."""
-    block, horizon = block_of(law.layer, nD), law.horizon
-    nC, (theta_c, theta_d) = block.nC, points.pairs()
-    by_c, by_d = (
-        _powers(nC, block.sC, points.c, reweight),
-        _powers(nD, block.sD, points.d, reweight),
-    )
-    folded = by_d @ block.mass
-    mass, c, d, cc, dd, cd = (
-        points.combine(by_c[i], folded[j])
-        for i, j in ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
-    )
-    # Successes are counted from T max(theta), which keeps their variance from cancelling.
-    centre = nC * theta_c + nD * theta_d - horizon * np.maximum(theta_c, theta_d)
-    lead_of_worse = np.sign(theta_d - theta_c) * (nC - nD)
-    sums = {
-        "mass": mass,
-        "successes": centre * mass + c + d,
-        "squares": centre * (centre * mass + 2 * (c + d)) + cc + 2 * cd + dd,
-        "on_c": nC * mass,
-        "wrong": mass * (10 * lead_of_worse > horizon),
-    }
-    if nC and nD:
-        sums |= {"both": mass, "c": c / nC, "d": d / nD}
-        sums |= {"cc": cc / nC**2, "dd": dd / nD**2, "cd": cd / (nC * nD)}
-    else:
-        sums["empty"] = mass
-    if thresholds:
-        for test, part in zip(TESTS, by_d[0] @ rejected(block, thresholds), strict=True):
-            sums[test] = points.combine(by_c[0], part)
-    return sums
+def records_of(results: Sequence[Evaluation]) -> list[Fields]:
+    """Without the optional fields that no result has."""
+    unused = {name for name in OPTIONAL if all(getattr(x, name) is None for x in results)}
+    return [{name: x for name, x in vars(row).items() if name not in unused} for row in results]
 
 
 def _deviation(squares: Floats, mean: Floats) -> Floats:
@@ -127,20 +79,30 @@ def _deviation(squares: Floats, mean: Floats) -> Floats:
 
 
 def measure(
-    law: Law,
-    points: Points,
-    reweight: bool,
-    thresholds: Thresholds | None,
-    workers: Workers,
-    progress: Progress,
-) -> dict[str, Floats]:
-    """The fields of an Evaluation, by point, with NaN where they are undefined."""
-    horizon, (theta_c, theta_d) = law.horizon, points.pairs()
-    sums: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(len(theta_c)))
-    task = partial(_block_sums, law, points, reweight, thresholds)
-    for part in workers.map(task, live_blocks(law.layer), progress):
-        for name, values in part.items():
-            sums[name] += values
+    design: Design, endings: Endings, views: Sequence[View], workers: Workers, progress: Progress
+) -> list[Fields]:
+    """For each view of one pass, the fields of an Evaluation by point: NaN where undefined."""
+    totals = [defaultdict[str, Floats](partial(np.zeros, len(x.points.pairs()[0]))) for x in views]
+    for layer, found in endings:
+        last = progress if layer.t == design.problem.horizon else unwatched
+        for view, sums, stage in zip(views, totals, shares_of(last, [1] * len(views)), strict=True):
+            for part in workers.map(partial(sums_of, design, view), found, stage):
+                for name, values in part.items():
+                    sums[name] += values
+    return [_fields(design, *pair) | _stops(design, pair[1]) for pair in zip(views, totals, strict=True)]
+
+
+def _stops(design: Design, sums: dict[str, Floats]) -> Fields:
+    names = {"prob_under_minimum": "short"} if design.problem.min_per_arm else {}
+    if not design.stopping.decides:
+        return {name: sums[key] / sums["mass"] for name, key in names.items()}
+    names |= {"subjects_mean": "enrolled", "reject_for_d": "D", "reject_for_c": "C", "prob_futile": "FUTILE"}
+    stops = np.reshape([sums[f"at {t}"] for t in design.stopping.look], (-1, len(sums["mass"])))
+    return {name: sums[key] / sums["mass"] for name, key in names.items()} | {"prob_stop": (stops / sums["mass"]).T}
+
+
+def _fields(design: Design, view: View, sums: dict[str, Floats]) -> Fields:
+    horizon, (theta_c, theta_d) = design.problem.horizon, view.points.pairs()
     mass = sums["mass"]
     dropped = np.maximum(1 - mass, 0)
     both = np.where(sums["both"] > 1e6 * (dropped + 1e-15), sums["both"], np.nan)
@@ -164,5 +126,5 @@ def measure(
         "bias_d": d,
         "se_d": _deviation(dd, d),
         "mass_dropped": dropped,
-        **{f"reject_{test}": np.minimum(sums[test] / mass, 1) for test in TESTS if thresholds},
+        **{f"reject_{test}": np.minimum(sums[test] / mass, 1) for test in TESTS if test in sums},
     }

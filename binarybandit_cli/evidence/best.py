@@ -1,13 +1,16 @@
 """The probability that C is the better arm, along a row of states, by the steps in greater.py."""
 
+from collections.abc import Callable, Sequence
 from math import exp, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats, record
+from ..arrays import Floats, Ints, record
 from ..model import Prior
 from ..runtime.jit import kernel, step
+from ..schedule import Stopping
+from .decisions import decide, z_of
 from .greater import log_w, tail
 
 #: The log-gamma terms of ln w, each by the count that it depends on.
@@ -95,3 +98,35 @@ def best_row(
             out[np.uint64(i)] = _lean(out[np.uint64(i)], max(1 - out[np.uint64(i)], 0.0), power)
     for i in range(end, stop):
         out[np.uint64(i)] = 1 - out[np.uint64(i)]
+
+
+@kernel
+def _best_rows(
+    logs: NDArray[np.void],
+    priors: tuple[Pair, Pair],
+    first: tuple[int, int, int, int],
+    out: Floats,
+    steps: Floats,
+) -> None:
+    sC, fC, sD, fD = first
+    for row in range(len(out)):
+        best_row(logs, priors, (sC, fC, sD + row, fD - row), out.shape[1], 1.0, out[row], steps)
+
+
+def block_decider(
+    stopping: Stopping, at: int, priors: Sequence[Prior], t: int
+) -> Callable[[int, Ints, Ints], NDArray[np.int8]]:
+    """The decisions in a layer, given nD and runs of sC and of sD: a row for each sD."""
+    c, d = ((a, b) for a, b in priors)
+    logs = log_tables(priors[0], priors[1], t) if stopping.stop_if_best else np.empty(0, LOGS)
+
+    def decisions(nD: int, sC: Ints, sD: Ints) -> NDArray[np.int8]:
+        def prob_d() -> Floats:
+            prob_c = np.empty((len(sD), sC[-1] + 1))
+            first = int(sC[0]), int(t - nD - sC[0]), int(sD[0]), int(nD - sD[0])
+            _best_rows(logs, (c, d), first, prob_c, np.zeros(t + 1))
+            return 1 - prob_c[:, sC[0] :]
+
+        return decide(stopping, at, z_of(t - nD, nD, sC, sD[:, None]), prob_d)
+
+    return decisions

@@ -3,13 +3,13 @@
 from bisect import bisect_left
 
 import numpy as np
-from scipy.special import betainc
 
 from ..model import Prior
 
 
 def quantile(belief: Prior, level: float) -> float:
     """By bisection over the doubles, since SciPy's inverse is wrong for some parameters."""
+    from scipy.special import betainc
 
     def double(bits: int) -> float:
         return float(np.int64(bits).view(np.float64))
@@ -24,6 +24,8 @@ def expected_maximum(*priors: Prior) -> float:
     Gauss-Legendre panels shrink towards 0 and 1, where a density may be infinite, and follow each
     distribution's standard deviation around its mean.
     """
+    from scipy.special import betainc  # slow to import, and not every job needs it
+
     halves = 0.5 ** np.arange(1, 52)
     edges = [np.array([0.0, 1.0]), halves, 1 - halves]
     for a, b in priors:

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, record
+from ..design import ASKED, Design
+from ..runtime.workers import Workers
 from ..runtime.jit import kernel, step
-from ..runtime.simd import LANES, below, load, prefetch
+from ..runtime.simd import LANES, aligned_zeros, below, load, prefetch
 
 NONE = 2**30  # the start of an empty range, whose end is 0
 GROUP_COLUMNS = 2**13
@@ -21,7 +23,14 @@ class Layer(NamedTuple):
 
     t: int
     cells: Floats
-    boxes: NDArray[np.void]  # by nD
+    boxes: NDArray[np.void]  # by nD; with unseen cohorts, by history and then by nD
+
+
+class Box(NamedTuple):
+    r0: int
+    r1: int
+    lo: int
+    hi: int
 
 
 class Block(NamedTuple):
@@ -34,8 +43,39 @@ class Block(NamedTuple):
     mass: Floats
 
 
-def block_of(layer: Layer, nD: int) -> Block:
-    start, r0, r1, lo, hi = layer.boxes[nD].tolist()
+@step
+def widened(box: Box, r0: int, r1: int, lo: int, hi: int) -> Box:
+    if lo >= hi:
+        return box
+    return Box(min(box.r0, r0), max(box.r1, r1), min(box.lo, lo), max(box.hi, hi))
+
+
+@step
+def box_of(box: np.void) -> Box:
+    return Box(box["r0"], box["r1"], box["lo"], box["hi"])
+
+
+@step
+def set_box(kept: np.void, box: Box) -> None:
+    kept["r0"], kept["r1"], kept["lo"], kept["hi"] = box
+
+
+@step
+def origin_of(layer: Layer, matrix: int) -> tuple[int, int]:
+    """Column j of a matrix's row sD is column origin + sD stride + j of the cells."""
+    box = layer.boxes[matrix]
+    stride = box["hi"] - box["lo"]
+    return box["start"] - box["r0"] * stride - box["lo"], stride
+
+
+def first_layer() -> Layer:
+    layer = Layer(0, aligned_zeros(LANES), np.array([(0, 0, 1, 0, 1)], BOX))
+    layer.cells[0] = 1
+    return layer
+
+
+def block_of(layer: Layer, matrix: int) -> Block:
+    (start, r0, r1, lo, hi), nD = layer.boxes[matrix].tolist(), matrix % (layer.t + 1)
     nC, width = layer.t - nD, (hi - lo) * LANES
     mass = layer.cells[start * LANES :][: (r1 - r0) * width].reshape(-1, width)
     sC = np.arange(lo * LANES, min(hi * LANES, nC + 1))
@@ -66,9 +106,9 @@ def source_window(source: Layer, nD: int, sD: int) -> tuple[int, int, int]:
 @kernel
 def _list_live(layer: Layer, blocks: Ints, states: Ints, places: Ints) -> int:
     count = 0
-    for nD in blocks:
-        box, nC = layer.boxes[nD], layer.t - nD
-        place = box["start"] * LANES
+    for matrix in blocks:
+        box, nD = layer.boxes[matrix], matrix % (layer.t + 1)
+        nC, place = layer.t - nD, box["start"] * LANES
         for sD in range(box["r0"], box["r1"]):
             for sC in range(box["lo"] * LANES, box["hi"] * LANES):
                 if layer.cells[np.uint64(place)] > 0:
@@ -79,14 +119,13 @@ def _list_live(layer: Layer, blocks: Ints, states: Ints, places: Ints) -> int:
     return count
 
 
-def columns_in(layer: Layer) -> Ints:
-    boxes = layer.boxes
+def columns_in(boxes: NDArray[np.void]) -> Ints:
     return np.asarray((boxes["r1"] - boxes["r0"]) * (boxes["hi"] - boxes["lo"]))
 
 
 def live_states(layer: Layer, blocks: Ints) -> tuple[Ints, Ints]:
     """The states with mass in these blocks, a row each, and their places in the cells."""
-    size = LANES * columns_in(layer)[blocks].sum()
+    size = LANES * columns_in(layer.boxes[blocks]).sum()
     states, places = np.empty((4, size), np.int64), np.empty(size, np.int64)
     count = _list_live(layer, blocks, states, places)
     return states[:, :count].T, places[:count]
@@ -94,6 +133,21 @@ def live_states(layer: Layer, blocks: Ints) -> tuple[Ints, Ints]:
 
 def groups_of(layer: Layer) -> list[Ints]:
     """The live blocks, in groups whose states fit the cache."""
-    live = np.array(live_blocks(layer))
-    groups = np.cumsum(columns_in(layer)[live]) // GROUP_COLUMNS
-    return np.split(live, np.flatnonzero(np.diff(groups)) + 1)
+    live = np.flatnonzero(layer.boxes["r1"])
+    groups = np.cumsum(columns_in(layer.boxes[live])) // GROUP_COLUMNS
+    return np.split(live, np.flatnonzero(np.diff(groups)) + 1) if len(live) else []
+
+
+def asked_in(design: Design, layer: Layer, workers: Workers, out: Floats | None = None) -> Floats:
+    """A user's rule in the live states, laid out as the layer's cells are."""
+    if design.scoring.kind != ASKED:
+        return np.empty(0)
+    chances = aligned_zeros(len(layer.cells)) if out is None or len(out) < len(layer.cells) else out
+
+    def ask(group: Ints) -> None:
+        seen, places = live_states(layer, group)
+        if len(places):
+            chances[places] = design.chances(seen, seen[:, ::2] + seen[:, 1::2])[:, 0]
+
+    workers.run(ask, groups_of(layer))
+    return chances

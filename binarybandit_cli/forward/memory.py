@@ -1,7 +1,7 @@
 """The memory that a forward pass will take."""
 
 from collections import defaultdict
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from ..runtime.machine import PROCESS, THREAD_SPACE, available_memory, fits, req
 from ..runtime.simd import LANES
 from ..runtime.workers import Workers, thread_count
 from ..store.strips.shape import DEPTH, WIDTH
+from ..solver.cohorts.limits import require_fit, require_listable
+from .cohorts.successes import require_known_orders
+from .endings import needs_cohorts
 from .chances import LEVELS
-from .layer import columns_in, live_blocks
+from .layer import BOX, columns_in, live_blocks
 from .outcomes import Outcomes
 from .passes import ForwardPass
 
@@ -58,7 +61,7 @@ def _likely_memory(design: Design, outcomes: Outcomes, workers: Workers) -> floa
     sizes = {t: _block_bytes(outcomes, t)[blocks].sum() for t, blocks in reach.items()}
     horizon, enough = design.problem.horizon, min(PILOT_BYTES, available_memory() / 16)
     for layer in ForwardPass(design, outcomes, workers).layers():
-        blocks = 8 * LANES * columns_in(layer)
+        blocks = 8 * LANES * columns_in(layer.boxes)
         if blocks.sum() > enough or 2 * layer.t > horizon:
             break
     fill = blocks.sum() / sizes[layer.t]
@@ -66,8 +69,19 @@ def _likely_memory(design: Design, outcomes: Outcomes, workers: Workers) -> floa
     return _memory(design, fill * max(sizes.values()), widest * blocks.max())
 
 
+def _memory_for_cohorts(design: Design, outcomes: Outcomes) -> float:
+    """The two largest layers, with every history of every block live."""
+    schedule, horizon = design.schedule, design.problem.horizon
+    require_listable(schedule, horizon)
+    latest = schedule.cohorts(horizon)[max(schedule.count(horizon) - 2, 0) :]
+    sizes = [x.histories * (_block_bytes(outcomes, x.seen) + 2 * BOX.itemsize).sum() for x in latest]
+    return _memory(design, max(map(sum, pairwise(sizes))) / 2, 20 * latest[0].size * horizon)
+
+
 def memory_for(design: Design, outcomes: Outcomes, reserved: float = 0) -> float:
     """As if every block were live and full. If that may not fit, what is likely."""
+    if needs_cohorts(design):
+        return _memory_for_cohorts(design, outcomes)
     blocks = _block_bytes(outcomes, design.problem.horizon)
     most = _memory(design, blocks.sum(), blocks.max())
     if fits(most, reserved) or not fits(_memory(design, 0, 0), reserved):
@@ -84,4 +98,8 @@ def require_room(design: Design, outcomes: Outcomes) -> None:
     remedy = "Lower the horizon" + ("." if outcomes.fixed else ", or give one theta and no tests.")
     reserved = thread_count(None) * THREAD_SPACE
     size = memory_for(design, outcomes, reserved)
+    if needs_cohorts(design):
+        require_fit(design.schedule, design.problem.horizon, size, reserved)
+        if outcomes.drift:
+            require_known_orders(design)
     require_memory(f"Evaluating {design.label}", size, remedy, reserved)

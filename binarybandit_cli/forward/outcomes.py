@@ -1,6 +1,8 @@
 """How a forward pass draws outcomes: at fixed success rates, or as the priors predict."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..model import Prior
 
@@ -12,6 +14,16 @@ class Outcomes(NamedTuple):
     c: tuple[float, float]
     d: tuple[float, float]
     cut: float  # a state with less probability is dropped
+
+    @property
+    def drift(self) -> float:
+        """From one subject to the next."""
+        return self.c[1] if self.fixed else 0.0
+
+    def rates_at(self, before: Any) -> tuple[Any, Any]:
+        """The fixed rates of a subject with so many before it."""
+        pC, pD = (np.clip(a + b * before, 0, 1) for a, b in (self.c, self.d))
+        return pC, pD
 
 
 def _cut(horizon: int) -> float:
@@ -32,3 +44,8 @@ def over_priors(horizon: int, *priors: Prior) -> Outcomes:
 def for_reweighting(horizon: int) -> Outcomes:
     """Uniform priors, with a cut that stays safe when a state's weight is multiplied."""
     return Outcomes(False, (1.0, 1.0), (1.0, 1.0), _cut(horizon) / 1e5)
+
+
+def for_reaching() -> Outcomes:
+    """Uniform priors, with a cut that keeps every state that the design can reach."""
+    return Outcomes(False, (1.0, 1.0), (1.0, 1.0), 1e-200)

@@ -19,7 +19,7 @@ from ..runtime.simd import LANES, aligned_zeros, columns_for
 from ..runtime.workers import Workers
 from .chances import new_rows
 from .law import Law
-from .layer import BOX, NONE, Layer, groups_of, live_blocks, live_states
+from .layer import BOX, NONE, Layer, asked_in, first_layer, groups_of, live_blocks, live_states
 from .outcomes import Outcomes
 from .push import Portion, new_flows, push, stride_for
 from .stages import Stage, stages_of
@@ -44,18 +44,11 @@ class ForwardPass:
     def __init__(self, design: Design, outcomes: Outcomes, workers: Workers) -> None:
         self.design, self.outcomes, self.workers = design, outcomes, workers
         self.horizon, self._local = design.problem.horizon, threading.local()
-        self._chances = aligned_zeros(0)
-
-    def run(self, progress: Progress) -> Law:
-        for layer in self.layers():
-            progress((layer.t / self.horizon) ** (3.3 if self.outcomes.fixed else 4))
-        return Law(layer)
 
     def layers(self) -> Iterator[Layer]:
         """The layer after each stage. The next stage starts from whatever it then holds."""
         horizon, spare = self.horizon, aligned_zeros(0)
-        layer = Layer(0, aligned_zeros(LANES), np.array([(0, 0, 1, 0, 1)], BOX))
-        layer.cells[0] = 1
+        layer, asked = first_layer(), None
         for stage in stages_of(self.design, self.workers):
             firsts, rows, columns = bounds_after(layer, stage.depth)
             bounds = rows * columns
@@ -64,7 +57,8 @@ class ForwardPass:
                 growth = min((horizon / (stage.t + stage.depth)) ** 3, 4)
                 spare = aligned_zeros(int(size * (growth if address_space() > 128 * size else 1)))
             target = Layer(layer.t + stage.depth, spare, np.zeros(len(bounds), BOX))
-            task = partial(self._push, stage, (layer, target), self._asked(layer))
+            asked = asked_in(self.design, layer, self.workers, asked)
+            task = partial(self._push, stage, (layer, target), asked)
             self.workers.run(task, list(self._portions(firsts, rows, columns, stage.depth)))
             layer, spare = target, layer.cells
             yield layer
@@ -88,20 +82,6 @@ class ForwardPass:
                     int(high - low) + 2,
                 )
 
-    def _asked(self, layer: Layer) -> Floats:
-        """A user's rule in the live states, laid out as the layer's cells are."""
-        if self.design.scoring.kind != ASKED:
-            return np.empty(0)
-        if len(self._chances) < len(layer.cells):
-            self._chances = aligned_zeros(len(layer.cells))
-
-        def ask(group: Ints) -> None:
-            seen, places = live_states(layer, group)
-            self._chances[places] = self.design.chances(seen, seen[:, ::2] + seen[:, 1::2])[:, 0]
-
-        self.workers.run(ask, groups_of(layer))
-        return self._chances
-
     def _push(
         self, stage: Stage, layers: tuple[Layer, Layer], asked: Floats, job: tuple[Portion, int]
     ) -> None:
@@ -112,18 +92,3 @@ class ForwardPass:
             local.columns = 2 * slots * task.stride
             local.flows = new_flows(self.horizon, local.columns)
         push(self.outcomes, stage.chooser, layers, asked, task, (local.flows, local.rows))
-
-
-def can_reach(design: Design, state: State, workers: Workers) -> bool:
-    """Whether a final state is possible, however improbable: each stage starts from 0s and 1s."""
-    outcomes = Outcomes(True, (0.5, 0.0), (0.5, 0.0), cut=1e-290)  # just over the floor of weights
-    for layer in ForwardPass(design.with_even_chances(), outcomes, workers).layers():
-        for block in Law(layer).blocks():
-            on_c = (block.sC <= state.sC) & (block.nC - block.sC <= state.fC)
-            on_d = (block.sD <= state.sD) & (block.nD - block.sD <= state.fD)
-            block.mass[:] = (block.mass > 0) & on_c & on_d[:, None]
-            if not block.mass.any():
-                layer.boxes[block.nD] = 0
-        if not live_blocks(layer):
-            return False
-    return True

@@ -8,16 +8,9 @@ from ..arrays import Floats
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, aligned_zeros, columns_for, load, splat, store
 from .chances import LEVELS, Chooser, RowScratch, prepare_block
-from .layer import NONE, Layer
+from .layer import NONE, Box, Layer, box_of, set_box, widened
 from .outcomes import Outcomes
 from .stack import EXTENT, RATES, Flows, FlowStack, advance_stack, place_of
-
-
-class Box(NamedTuple):
-    r0: int
-    r1: int
-    lo: int
-    hi: int
 
 
 class Portion(NamedTuple):
@@ -59,13 +52,6 @@ def set_rates(outcomes: Outcomes, flows: Flows, t: int, nD: int) -> None:
 
 
 @step
-def widened(box: Box, r0: int, r1: int, lo: int, hi: int) -> Box:
-    if lo >= hi:
-        return box
-    return Box(min(box.r0, r0), max(box.r1, r1), min(box.lo, lo), max(box.hi, hi))
-
-
-@step
 def slot_of(portion: Portion, sD: int) -> int:
     return (sD + 1 - portion.row) * portion.stride
 
@@ -73,14 +59,8 @@ def slot_of(portion: Portion, sD: int) -> int:
 @step
 def keep_block(flows: Flows, portion: Portion, target: Layer, nD: int, box: Box, free: int) -> int:
     """Copy the stacks' last levels to the target from a column on, and return the next free one."""
-    kept = target.boxes[nD]
-    kept["start"], kept["r0"], kept["r1"], kept["lo"], kept["hi"] = (
-        free,
-        box.r0,
-        box.r1,
-        box.lo,
-        box.hi,
-    )
+    target.boxes[nD]["start"] = free
+    set_box(target.boxes[nD], box)
     for sD in range(box.r0, box.r1):
         lo, hi = flows.extents[sD + 1]["last_lo"], flows.extents[sD + 1]["last_hi"]
         for j in range(box.lo, box.hi):
@@ -111,8 +91,7 @@ def push(
     for nD in range(max(portion.first - depth, 0), portion.stop):
         box, ahead, final = ahead, nothing, nothing
         if nD <= source.t:
-            own = source.boxes[nD]
-            box = widened(box, own["r0"], own["r1"], own["lo"], own["hi"])
+            box = widened(box, *box_of(source.boxes[nD]))
         nC, top = source.t - nD, depth - max(portion.first - nD, 0)
         levels = max(-nC, 0), min(top + 1, depth)
         set_rates(outcomes, flows, source.t, nD)

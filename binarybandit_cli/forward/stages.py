@@ -1,7 +1,7 @@
 """A design as the forward pass takes it, a few layers at a time."""
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from ..design import ASKED, BY_LAYER, STORED, Design
@@ -31,7 +31,7 @@ def chooser_of(design: Design) -> Chooser:
 
 
 def stages_of(design: Design, workers: Workers) -> Iterator[Stage]:
-    """From the first layer to the last. A stage is valid until the next is asked for."""
+    """From the first layer on, with a break at each look. Each is valid until the next is made."""
     chooser, scoring, tops = (
         chooser_of(design),
         design.scoring,
@@ -45,5 +45,7 @@ def stages_of(design: Design, workers: Workers) -> Iterator[Stage]:
     stored = scoring.kind == STORED
     passes = expanded(of_two_arms(design.base), tops, workers) if stored else repeat(chooser.layers)
     for top, layers in zip(tops, passes, strict=False):
-        depth = min(top + 1, DEPTH)
-        yield Stage(top + 1 - depth, depth, chooser._replace(layers=layers))
+        first = max(top + 1 - DEPTH, 0)
+        looks = [t for t in design.stopping.look if first < t <= top]
+        for start, stop in pairwise([first, *looks, top + 1]):
+            yield Stage(start, stop - start, chooser._replace(layers=layers))

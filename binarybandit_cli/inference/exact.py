@@ -10,11 +10,11 @@ from ..design import Design, Split
 from ..errors import BanditError
 from ..forward.memory import require_room
 from ..forward.outcomes import at_theta
-from ..forward.passes import ForwardPass, can_reach
+from ..forward.law import can_reach, final_law
 from ..model import State
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
-from .tests import Z_SLACK
+from ..evidence.decisions import SLACK
 
 LONGEST = 2000  # horizon, for a forward pass
 SMALLEST, SMALLEST_BY_PASS = 1e-300, 1e-10  # below these, a p-value is only bounded
@@ -33,7 +33,7 @@ def _as_extreme(state: State, sC: Any, nC: Any) -> Any:
     def size(sC: Any, nC: Any) -> Any:
         return np.square(1.0 * (sC * t - total * nC)) / np.maximum(1.0 * nC * (t - nC), 1)
 
-    return size(sC, nC) >= size(state.sC, state.sC + state.fC) * Z_SLACK
+    return size(sC, nC) >= size(state.sC, state.sC + state.fC) * SLACK
 
 
 def _likely(law: Any) -> Ints:
@@ -71,7 +71,7 @@ def _by_forward_pass(design: Design, state: State, workers: Workers, progress: P
         require_room(design, outcomes := at_theta(horizon, (total / horizon,) * 2, 0))
     except BanditError as error:
         return Exact(withheld=str(error).partition(". ")[0] + ".")
-    law, milder = ForwardPass(design, outcomes, workers).run(progress), 0.0
+    law, milder = final_law(design, outcomes, workers, progress), 0.0
     if not law.probability(state) and not can_reach(design, state, workers):
         return Exact(withheld="The design cannot reach this state.")
     for nC, _, cells, rows, mass in law.blocks():

@@ -4,9 +4,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Self, TypeVar
 
+import numpy as np
+
+from ..arrays import Ints
 from ..checks import whole
 from .machine import THREAD_SPACE, address_space, available_cpus, share_one_heap
 from .progress import Progress, unwatched
@@ -61,3 +64,10 @@ class Workers:
         """End the calling task if nobody waits for it any more."""
         if self._closing.is_set():
             raise CancelledError
+
+
+def runs_of(sizes: Ints, count: float) -> list[tuple[int, int]]:
+    """About so many runs of items, with equal sizes in all."""
+    ends = np.cumsum(sizes)
+    edges = np.searchsorted(ends, np.linspace(0, ends[-1], int(min(count, len(sizes))) + 2)[1:]) + 1
+    return list(pairwise([0, *np.unique(np.minimum(edges, len(sizes))).tolist()]))

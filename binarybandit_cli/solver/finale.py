@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import InputError
-from ..model import MAX_REWARD, Problem, State
+from ..model import MAX_REWARD, CohortProblem, Problem, State
 from ..runtime.progress import Progress, unwatched
 from ..runtime.usercode import call_on_states
 from ..runtime.workers import Workers
@@ -44,10 +44,19 @@ def rewards_in(problem: Problem, start: State, half: int, n: int, first: int) ->
     return values.reshape(len(rows), len(cells))
 
 
+def rewards_on(problem: Problem, nC: int, nD: int, sC: Ints, sD: Ints) -> Floats | float:
+    """The finale, if there is one, by sD and sC."""
+    if not (finale := problem.finale) or not finale.function:
+        return 0.0
+    along, across = np.tile(sC, len(sD)), sD.repeat(len(sC))
+    counts = [along, nC - along, across, nD - across]
+    return call_on_states(f"The finale {finale.name}", finale.function, counts).reshape(len(sD), -1)
+
+
 def survey_finale(
     problem: Problem, start: State, workers: Workers, progress: Progress = unwatched
 ) -> Survey:
-    """Call the finale, if there is one, on every final state."""
+    """Call the finale, if there is one, on every state in which the trial may end."""
     if not problem.finale:
         return Survey(problem)
     np.empty(2**24, np.uint8)  # once malloc has freed this, it recycles the finale's temporaries
@@ -72,5 +81,10 @@ def survey_finale(
             f"The finale {problem.finale.name} has a range of {span:g}, and the limit is "
             f"{MAX_REWARD:g}: beyond it, rounding would hide single successes. Scale it down."
         )
+    for look in problem.stopping.look if isinstance(problem, CohortProblem) else ():
+        early = survey_finale(Problem(look, finale=problem.finale), start, workers)
+        assert early.problem.finale
+        digests += (early.problem.finale.digest.encode(),)
+        symmetries += (early.symmetric,)
     finale = replace(problem.finale, digest=hashlib.sha256(b"".join(digests)).hexdigest())
     return Survey(replace(problem, finale=finale), low, span, all(symmetries))

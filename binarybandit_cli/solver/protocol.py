@@ -1,4 +1,4 @@
-"""What every solver provides. `api.SOLVERS` lists them."""
+"""What every solver provides. `run.SOLVERS` lists them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping

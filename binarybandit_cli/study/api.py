@@ -26,13 +26,13 @@ from ..designs.function import FunctionDesign
 from ..designs.named import OptimalDesign
 from ..designs.resolve import two_arm_designs
 from ..errors import BanditError, BusyError, InputError
-from ..evaluation.api import Cases, Pair, cases_of
+from ..evaluation.cases import Cases, Pair, cases_of
 from ..model import Prior, Problem
 from ..runtime.files import PathLike, new_file
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.usercode import is_self_contained
 from ..runtime.workers import Workers, thread_count
-from ..solver.api import solve
+from ..planning.api import solve
 from ..store.header import fingerprint
 from ..store.layouts import open_design
 
@@ -176,7 +176,7 @@ def _task(design: Design, cases: Cases, folder: Path, force: bool) -> Evaluate:
         file, _, name = label.rpartition(":")
         absolute = f"{os.path.abspath(file)}:{name}"
     points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
-    key = __version__, identity, label, code, points, cases.drift, cases.alpha
+    key = __version__, identity, label, code, points, cases.drift, cases.tests
     path = folder / "cases" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.jsonl"
     return Evaluate(label, absolute, code, problem, cases, needs, path)
 

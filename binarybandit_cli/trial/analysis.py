@@ -15,7 +15,7 @@ from ..evidence.best import compiled_tail
 from ..evidence.beta import quantile
 from ..evidence.greater import prob_greater
 from ..inference.exact import Exact, exact_test
-from ..inference.tests import z_squared
+from ..evidence.decisions import z_of
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched
@@ -112,7 +112,7 @@ def analyze(
         prob_d_better=prob_greater(d, c, compiled_tail),
         p_exact=exact.p,
         p_exact_is_bound=exact.is_bound,
-        p_z=erfc(sqrt(z_squared(sC + fC, sD + fD, sC, sC + sD) / 2)),
+        p_z=erfc(abs(z_of(sC + fC, sD + fD, sC, sD)) / sqrt(2)),
         p_fisher=float(fisher_exact([[sC, fC], [sD, fD]]).pvalue),
         withheld=exact.withheld,
         checked=conduct.checked,

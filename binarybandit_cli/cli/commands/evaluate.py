@@ -7,7 +7,7 @@ import click
 from .. import options
 from ..usage import Command
 
-OF_A_LAW = "horizon", "drift", "prior_c", "prior_d", "threads"
+OF_THE_CASES = "theta", "grid", "null", "tests"
 
 
 def list_designs(style: str) -> None:
@@ -40,6 +40,7 @@ def list_designs(style: str) -> None:
 @options.designs("For more values, repeat the flag, as in --T 20 --T 40.")
 @options.horizons
 @options.cases
+@options.conduct
 @options.drifts
 @options.priors(None)
 @click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
@@ -58,15 +59,18 @@ def evaluate(
 ) -> None:
     """Find a design's exact successes, regret, bias and power.
 
-    A DESIGN is a file from bb solve. Named designs beside it share its horizon and priors.
+    A DESIGN is a file from bb solve. Named designs beside it share its horizon, priors, schedule
+    and looks.
 
     \b
     Example:
       bb evaluate design.h5 --theta 0.3 0.5
       bb evaluate --T 240 --design optimal --design ucb:alpha=0.18 --null 0.1 --tests
+      bb evaluate --T 120 --design blocks --cohort 10 --delay 4 --look 60 --theta 0.3 0.5
     """
 
     from ...evaluation import api as evaluating
+    from ...evaluation.measures import records_of
     from ..progress import working
     from ..render.evaluation_plots import draw_evaluations
     from ..render.evaluation_tables import print_evaluations
@@ -81,9 +85,9 @@ def evaluate(
         results = evaluating.evaluate(designs, **settings, progress=report)
         first = results[0]
         theta: Any = None if first.theta_c is None else (first.theta_c, first.theta_d)
-        laws = evaluating.final_laws(designs, theta=theta, **{x: settings[x] for x in OF_A_LAW})
+        laws = evaluating.final_laws(designs, theta=theta, **{name: x for name, x in settings.items() if name not in OF_THE_CASES})
         draw(draw_evaluations, results, settings["grid"] is not None, laws)
     if style == "table":
         print_evaluations(results, settings["theta"])
     else:
-        emit([vars(result) for result in results], style)
+        emit(records_of(results), style)

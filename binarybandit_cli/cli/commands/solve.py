@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 def solution_fields(solution: "Solution") -> dict[str, Any]:
     names = "horizon", "action", "arm", "value", "proportion", "regret", "seconds"
-    return {name: getattr(solution, name) for name in names} | {"action": int(solution.action)}
+    extra = ("plan", "other_plan") * (solution.plan is not None) + ("efficacy",) * bool(solution.efficacy)
+    fields = {name: getattr(solution, name) for name in names[:3] + extra + names[3:]}
+    return fields | {"action": int(solution.action)}
 
 
 @click.command(cls=Command)
@@ -78,6 +80,7 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     help="With three, only --prior-arm can change the problem.  [default: 2]",
 )
 @options.prior_arm
+@options.conduct
 @options.computing
 @options.common
 def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> None:
@@ -85,14 +88,16 @@ def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> 
 
     Prints the first action (1 is arm C, 2 is arm D, 3 is either) and its value: the expected
     successes, with any terminal reward or penalty. With --out, also stores the design. If that run
-    is cut short, the same command resumes.
+    is cut short, the same command resumes. With --cohort, --delay or --look, each cohort's action
+    is a plan: the number of its places that are for C.
 
     \b
     Example:
       bb solve --T 2000 --out design.h5
       bb solve --T 150 --prior-c 2 3 --randomize 0.9 --min-per-arm 25
+      bb solve --T 120 --cohort 10 --delay 4 --look 40 --look 80 --out trial.h5
     """
-    from ...solver import api as solving
+    from ...planning import api as solving
     from ..progress import working
     from ..render.output import emit
 

@@ -48,7 +48,7 @@ class BandSolver(Solver):
 
     @staticmethod
     def takes(problem: AnyProblem) -> bool:
-        return len(problem.priors) == 2
+        return type(problem) is Problem
 
     def __init__(self, problem: Problem, start: State | None, precision: int) -> None:
         self.rest = Remainder(problem, start or State(), precision)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Ints
 from ...schedule import Cohort
 
 MAX_SIZE = 500  # of a cohort, for exact work
@@ -56,3 +57,11 @@ def cell_of(cohort: Cohort, history: Any, nD: Any, sD: Any, sC: Any) -> Any:
 def filled_in(s: Any, n: Any, late: Any, a: Any, b: Any) -> Any:
     """An arm's successes, if its late outcomes go as its posterior mean says."""
     return s + np.int64(np.rint(late * (a + s) / (a + b + n)))
+
+
+def counts_on_c(histories: int, size: int) -> Ints:
+    """By history of whole cohorts, its subjects on C."""
+    counts = np.zeros(1, np.int64)
+    while len(counts) < histories:
+        counts = np.add.outer(counts, np.arange(size + 1)).ravel()
+    return counts

@@ -5,12 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from ..checks import listed, real, whole
 from ..errors import InputError
 from ..model import (
     AnyProblem,
+    CohortProblem,
     Finale,
     ManyArmProblem,
     Prior,
@@ -24,12 +25,10 @@ from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched
 from ..runtime.usercode import given_function, load_function
 from ..runtime.workers import Workers, thread_count
-from .band.recursion import BandSolver
-from .protocol import Estimate, Job, Solver
-from .three_arms import ThreeArmSolver
+from ..schedule import Flags, Schedule, Stopping, conduct_of, given_in
+from ..solver.protocol import Estimate, Job, Solver
+from ..solver.run import run, solver_for
 
-#: A problem goes to the first that takes it.
-SOLVERS: list[type[Solver]] = [BandSolver, ThreeArmSolver]
 
 
 def solve(
@@ -50,6 +49,7 @@ def solve(
     checkpoint_every: float | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
+    **flags: Unpack[Flags],
 ) -> Solution:
     """Find the Bayes-optimal way to allocate `horizon` subjects between the arms.
 
@@ -68,17 +68,11 @@ def solve(
         checkpoint_every: Seconds between saves, from which the same call resumes.
         threads: By default, the CPUs that this process may use. Results do not depend on it.
         progress: Called now and then with the share of the work that is done.
+        flags: The schedule and the stops to solve for: `cohort`, `delay`, `look` and the rest.
     """
-    settings, began = dict(locals()), time.perf_counter()
-    solver = _solver(**settings)
-    with Workers(threads) as workers:
-        if out is None:
-            solution = _online(solver, workers, progress)
-        else:
-            from .to_file import solve_to_file
-
-            solution = solve_to_file(solver, workers, progress, out, force, checkpoint_every)
-    return replace(solution, seconds=time.perf_counter() - began)
+    settings = dict(locals())
+    solver = _solver(**settings.pop("flags"), **settings)
+    return run(solver, out, threads, progress, force, checkpoint_every)
 
 
 def estimate(horizon: int, *, threads: int | None = None, **settings: Any) -> Estimate:
@@ -101,6 +95,8 @@ def _solver(
 ) -> Solver:
     require_solvable(horizon, arms)
     fields = {name: x for name, x in fields.items() if name not in ("force", "threads", "progress")}
+    flags: Any = {name: fields.pop(name) for name in Flags.__annotations__ if name in fields}
+    schedule, stopping = conduct_of(flags, Schedule(), Stopping())
     problem = Problem(horizon, finale=_finale(finale), **fields)
     if out is not None and start is not None:
         raise InputError("A stored design covers every state. Leave out either --from or --out.")
@@ -111,8 +107,9 @@ def _solver(
     if whole("The number of arms", arms, 2, 3) == 3:
         usual = vars(Problem(horizon)) | {"from": False, "precision": 64}
         given = vars(problem) | {"from": start is not None, "precision": precision}
-        if changed := [name.replace("_", "-") for name in usual if given[name] != usual[name]]:
-            raise InputError(f"--{changed[0]} applies to two arms only. Leave it out.")
+        changed = [name for name in usual if given[name] != usual[name]] + [*given_in(flags)]
+        if changed:
+            raise InputError(f"--{changed[0].replace('_', '-')} applies to two arms only. Leave it out.")
         return _solver_for(ManyArmProblem(horizon, arm_priors(prior_arm, 3)), None, precision)
     if listed(prior_arm):
         if problem.priors != (Prior(), Prior()):
@@ -121,11 +118,17 @@ def _solver(
             )
         prior_c, prior_d = arm_priors(prior_arm, 2)
         problem = replace(problem, prior_c=prior_c, prior_d=prior_d)
+    if (schedule, stopping) != (Schedule(), Stopping()):
+        problem = CohortProblem(**vars(problem), schedule=schedule, stopping=stopping.with_a_test())
     return _solver_for(problem, None if start is None else problem.state(start), precision)
 
 
 def _solver_for(problem: AnyProblem, start: State | None, precision: int) -> Solver:
-    return next(kind for kind in SOLVERS if kind.takes(problem))(problem, start, precision)
+    if isinstance(problem, CohortProblem) and problem.stopping.needs_boundaries:
+        from .spending import SpendingSolver  # only this needs the forward pass
+
+        return SpendingSolver(problem, start, precision)
+    return solver_for(problem, start, precision)
 
 
 def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
@@ -135,11 +138,3 @@ def _finale(finale: Callable[..., Any] | str | None) -> Finale | None:
         raise InputError(f"A finale is a function or 'FILE.py:NAME', not {finale!r}.")
     function = load_function(finale) if isinstance(finale, str) else given_function(finale)
     return Finale(function.name, function.call)
-
-
-def _online(solver: Solver, workers: Workers, progress: Progress) -> Solution:
-    solver.set_up(workers, progress)
-    solver.begin()
-    while solver.top >= 0:
-        deque(solver.advance(stored=False), maxlen=0)
-    return solver.solution()
