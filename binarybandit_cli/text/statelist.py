@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..arrays import Ints
 from ..errors import InputError
 from ..model import Action, AnyProblem, Problem, arm_names
-from .tables import BATCH, SEPARATORS, Batch, Table, line_error, split
+from .tables import CHUNK, SEPARATORS, Chunk, Table, line_error, split
 
 GATHERED = 2**19  # states to look up at once, so that a large design is read only a few times
 NO_STATE = -1
@@ -110,12 +110,12 @@ def _states_in(table: Table, row: list[str], problem: AnyProblem) -> list[Sequen
     return [problem.state(list(map(parse_count, problem.counts, cells)))]
 
 
-def _parse(table: Table, batch: Batch, problem: AnyProblem) -> Iterator[Ints]:
+def _parse(table: Table, chunk: Chunk, problem: AnyProblem) -> Iterator[Ints]:
     with suppress(InputError):
-        yield _convert(table, batch.rows, problem)
+        yield _convert(table, chunk.rows, problem)
         return
     good: list[Sequence[int]] = []  # there is an odd line, so go slowly
-    for row, line in zip(*batch, strict=True):
+    for row, line in zip(*chunk, strict=True):
         try:
             good += _states_in(table, row, problem)
         except InputError as error:
@@ -132,10 +132,10 @@ def read_states(descriptor: int, problem: AnyProblem) -> Iterator[Ints]:
     table = _open_table(descriptor, problem.counts)
     parts: list[Ints] = []
     try:
-        for batch in table.batches(_is_state):
-            for part in _parse(table, batch, problem):
+        for chunk in table.chunks(_is_state):
+            for part in _parse(table, chunk, problem):
                 parts.append(part)
-            if len(batch.rows) < BATCH or len(parts) * BATCH >= GATHERED:
+            if len(chunk.rows) < CHUNK or len(parts) * CHUNK >= GATHERED:
                 yield np.concatenate(parts)
                 parts = []
     except InputError:

@@ -1,4 +1,4 @@
-"""Read users' delimited text as it arrives: find its header and separator, and batch its rows."""
+"""Read users' delimited text as it arrives: find its header and separator, and gather its rows."""
 
 import codecs
 import csv
@@ -15,13 +15,13 @@ from ..errors import InputError
 SEPARATORS = ";\t|, "  # a later one may stand inside a cell
 MAX_LINE = 2**20  # characters
 MAX_TITLE = 100  # lines
-BATCH = 2**12  # rows
+CHUNK = 2**12  # rows
 
 NOT_UTF8 = "is not UTF-8 text. Save the file in that encoding, as 'CSV UTF-8'."
 undecoded = re.compile("[\udc80-\udcff\ufffd]").search
 
 
-class Batch(NamedTuple):
+class Chunk(NamedTuple):
     rows: list[list[str]]
     lines: list[int]  # the number of each row's last line
 
@@ -127,15 +127,15 @@ class Table:
             fault, remedy = f"the header {NOT_UTF8}", ""
         return line_error(line.number, f"{fault} {remedy}".strip())
 
-    def batches(self, is_row: Callable[[list[str]], bool]) -> Iterator[Batch]:
-        """The rows below the header, or all if there is none. A short batch means a pause.
+    def chunks(self, is_row: Callable[[list[str]], bool]) -> Iterator[Chunk]:
+        """The rows below the header, or all if there is none. A short chunk means a pause.
 
         `is_row` knows a row by its named cells, so that no quotation mark can hide one.
         """
-        batch, early = Batch([], []), [] if self.header else self.titles
+        chunk, early = Chunk([], []), [] if self.header else self.titles
         for number, text in early:
-            batch.rows.append(next(_reader([text], self.separator)))
-            batch.lines.append(number)
+            chunk.rows.append(next(_reader([text], self.separator)))
+            chunk.lines.append(number)
         line = self._count - self._pauses
         lines: Iterable[str] = self._lines
         if self.header and self.separator == " ":
@@ -149,15 +149,15 @@ class Table:
                     raise csv.Error("a quoted cell runs on into the next rows")
                 line = last
                 if row:
-                    batch.rows.append(row)
-                    batch.lines.append(line)
-                if self._paused or len(batch.rows) >= BATCH:
-                    yield batch
-                    batch = Batch([], [])
+                    chunk.rows.append(row)
+                    chunk.lines.append(line)
+                if self._paused or len(chunk.rows) >= CHUNK:
+                    yield chunk
+                    chunk = Chunk([], [])
         except csv.Error as error:
-            yield batch
+            yield chunk
             raise line_error(line + 1, f"{error}. Is a quotation mark left open?") from error
-        yield batch
+        yield chunk
 
     def _inner_rows(self, row: list[str]) -> Iterator[list[str]]:
         """Each line of a cell of several lines, as it would read with no quotation marks."""

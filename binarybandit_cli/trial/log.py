@@ -146,8 +146,8 @@ def _is_foreign(text: str, table: Table, form: LogFormat) -> bool:
 
 def _rows(table: Table, form: LogFormat) -> Iterator[Subject]:
     arm_in, outcome_in, is_blank = cache(form.arm), cache(form.outcome), cache(form.is_blank)
-    for batch in table.batches(lambda cells: form.is_arm(cells[0])):
-        for row, line in zip(*batch, strict=True):
+    for chunk in table.chunks(lambda cells: form.is_arm(cells[0])):
+        for row, line in zip(*chunk, strict=True):
             try:
                 if not (cells := table.cells(row, ragged=True)):
                     continue
