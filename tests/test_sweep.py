@@ -14,6 +14,7 @@ import pytest
 from helpers import ROOT, command, error, leftovers, process, record
 
 import binarybandit_cli as bb
+from binarybandit_cli.runtime.files import claimed
 from binarybandit_cli.study import cluster as clustering
 
 STUDY = (
@@ -105,6 +106,17 @@ def test_a_rule_that_may_read_anything_runs_again(head, chance, ran):
         Path("p.txt").write_text(text)
         study = bb.sweep("rule.py:f", 4, out="out")
     assert (study.ran, [row["share_c"] for row in study.rows()]) == (ran, [pytest.approx(1)])
+
+
+def test_a_wait_for_another_run_is_explained(monkeypatch, capsys):
+    monkeypatch.setattr("binarybandit_cli.study.api.PATIENCE", 0)
+    (case,) = bb.sweep("equal", 4, out="out").finished
+    case.path.unlink()
+    with ThreadPoolExecutor(1) as thread:
+        with claimed(case.path):
+            study = thread.submit(bb.sweep, "equal", 4, out="out")
+            until(lambda: f"{case.path}. Waiting for it." in capsys.readouterr().err)
+        assert [row["horizon"] for row in study.result().rows()] == [4]
 
 
 def test_a_second_study_drops_no_rows_unless_forced():

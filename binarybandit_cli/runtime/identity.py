@@ -1,7 +1,10 @@
 """Tell users' functions apart, alike in every process. A pickle, even cloudpickle's, varies."""
 
+import ast
+import builtins
 import hashlib
 import inspect
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -11,6 +14,31 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+_MATHEMATICS = "__future__", "math", "numpy", "scipy"
+_OUTWARD = re.compile(  # the ways out of those libraries, and out of Python's built-ins
+    r"_.*|open.*|load.*|.*file.*|genfromtxt|fromregex|memmap|lib|io|npyio|DataSource|datasets|ctypeslib"
+    r"|f2py|testing|datetime64|random|os|sys|eval|exec|input|getattr|globals|locals|vars"
+)
+
+
+def is_self_contained(source: bytes) -> bool:
+    """Whether a file is plainly mathematics alone, so that its text settles what it computes."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return False
+    modules = [x.module or "" for x in nodes if isinstance(x, ast.ImportFrom)]
+    modules += [alias.name for x in nodes if isinstance(x, ast.Import) for alias in x.names]
+    if any(name.partition(".")[0] not in _MATHEMATICS for name in modules):
+        return False
+    own = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+    own |= {x.name for x in nodes if isinstance(x, ast.FunctionDef)}
+    names = {x.id for x in nodes if isinstance(x, ast.Name)} - (own - vars(builtins).keys())
+    names |= {x.attr for x in nodes if isinstance(x, ast.Attribute)}
+    names |= {x.name for x in nodes if isinstance(x, ast.alias)}
+    names |= {part for name in modules for part in name.split(".")[1:]}
+    return not any(map(_OUTWARD.fullmatch, names))
 
 
 def identity_of(function: Any) -> bytes:

@@ -1,8 +1,5 @@
 """Load and call a user's function of the state, such as a finale."""
 
-import ast
-import builtins
-import re
 import runpy
 import sys
 import threading
@@ -19,12 +16,6 @@ from ..errors import InputError
 from .identity import identity_of
 
 _ONE_AT_A_TIME = threading.RLock()  # the function need not be safe under threads
-
-_MATHEMATICS = "__future__", "math", "numpy", "scipy"
-_OUTWARD = re.compile(  # the ways out of those libraries, and out of Python's built-ins
-    r"_.*|open.*|load.*|.*file.*|genfromtxt|fromregex|memmap|lib|io|npyio|DataSource|datasets|ctypeslib"
-    r"|f2py|testing|datetime64|random|os|sys|eval|exec|input|getattr|globals|locals|vars"
-)
 
 
 class UserFunction(NamedTuple):
@@ -67,25 +58,6 @@ def load_function(spec: str) -> UserFunction:
     if not callable(function):
         raise InputError(f"{path} defines no function called {name}.")
     return UserFunction(f"{file.name}:{name}", function, b"".join(sources))
-
-
-def is_self_contained(source: bytes) -> bool:
-    """Whether a file is plainly mathematics alone, so that its text settles what it computes."""
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return False
-    modules = [x.module or "" for x in nodes if isinstance(x, ast.ImportFrom)]
-    modules += [alias.name for x in nodes if isinstance(x, ast.Import) for alias in x.names]
-    if any(name.partition(".")[0] not in _MATHEMATICS for name in modules):
-        return False
-    own = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
-    own |= {x.name for x in nodes if isinstance(x, ast.FunctionDef)}
-    names = {x.id for x in nodes if isinstance(x, ast.Name)} - (own - vars(builtins).keys())
-    names |= {x.attr for x in nodes if isinstance(x, ast.Attribute)}
-    names |= {x.name for x in nodes if isinstance(x, ast.alias)}
-    names |= {part for name in modules for part in name.split(".")[1:]}
-    return not any(map(_OUTWARD.fullmatch, names))
 
 
 def given_function(function: Callable[..., Any]) -> UserFunction:

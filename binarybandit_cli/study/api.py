@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -29,14 +30,15 @@ from ..errors import BanditError, BusyError, InputError
 from ..evaluation.api import Cases, Pair, cases_of
 from ..model import Prior, Problem
 from ..runtime.files import PathLike, new_file
+from ..runtime.identity import is_self_contained
 from ..runtime.progress import Progress, shares_of, unwatched
-from ..runtime.usercode import is_self_contained
 from ..runtime.workers import Workers, thread_count
 from ..solver.api import solve
 from ..store.header import fingerprint
 from ..store.layouts import open_design
 
 MAX_CASES = 10_000
+PATIENCE = 15  # seconds of waiting, before the user is told
 
 
 @dataclass(frozen=True)
@@ -138,10 +140,14 @@ Runner = Callable[[Sequence[Task]], Iterator[tuple[Task, Outcome]]]
 
 def _patiently(job: Callable[[], bytes]) -> Outcome:
     """Wait for any other run that is writing the same file."""
+    due = time.monotonic() + PATIENCE
     while True:
         try:
             return job()
-        except BusyError:
+        except BusyError as error:
+            if time.monotonic() >= due:
+                due = math.inf
+                print(f"{str(error).rpartition('. ')[0]}. Waiting for it.", file=sys.stderr)
             time.sleep(0.5)
         except (BanditError, OSError, MemoryError) as error:
             return str(error) or "There is not enough memory."
@@ -233,16 +239,8 @@ def sweep(
     Dask `scheduler`, its workers do the work. A case that fails does not stop the others.
     `force` discards checkpoints that another version of `bb` left.
     """
-    cases = planned(
-        design,
-        horizon,
-        out=out,
-        prior_c=prior_c,
-        prior_d=prior_d,
-        drift=drift,
-        force=force,
-        **asked,
-    )
+    asked |= {"prior_c": prior_c, "prior_d": prior_d, "drift": drift}
+    cases = planned(design, horizon, out=out, force=force, **asked)
     return carry_out(cases, out, scheduler, threads, progress)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..errors import BanditError, InputError
 from ..runtime.machine import available_cpus, memory_capped
+from .api import PATIENCE, Outcome
 
 try:
     import dask.config
@@ -20,14 +21,12 @@ try:
 except ImportError as error:
     raise BanditError("--scheduler needs Dask. Install it: pip install distributed") from error
 
-Attempt = Callable[[Any, int], bytes | str]  # the task's result, or why it failed
-
-PATIENCE = 15  # seconds without a worker, before the user is told
+Attempt = Callable[[Any, int], Outcome]
 
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def _on_worker(attempt: Attempt, task: Any) -> bytes | str:
+def _on_worker(attempt: Attempt, task: Any) -> Outcome:
     worker = distributed.get_worker()
     fatal = dask.config.get("distributed.worker.memory.terminate") or 1  # Dask kills it there
     with _ONE_AT_A_TIME, memory_capped(int(fatal * (worker.memory_manager.memory_limit or 0))):
@@ -41,7 +40,7 @@ def _submit(client: Any, attempt: Attempt, task: Any, worker: str | None) -> Any
     return client.submit(lambda job: pickle.loads(job)(), job, pure=False, **where)
 
 
-def _outcome(future: Any) -> bytes | str:
+def _outcome(future: Any) -> Outcome:
     try:
         return future.result()  # type: ignore[no-any-return]
     except CancelledError:
@@ -50,7 +49,7 @@ def _outcome(future: Any) -> bytes | str:
         return f"{type(error).__name__}: {error}"
 
 
-def _run(client: Any, attempt: Attempt, tasks: Sequence[Any]) -> Iterator[tuple[Any, bytes | str]]:
+def _run(client: Any, attempt: Attempt, tasks: Sequence[Any]) -> Iterator[tuple[Any, Outcome]]:
     """The largest tasks go first, each to a free worker, and only as many as there are workers.
 
     Dask itself would take a worker with a spare thread for a free one.
