@@ -45,11 +45,11 @@ WINDOW = np.dtype([("start", np.uint32), ("lo", np.uint32), ("hi", np.uint32)])
 #: Where a kernel goes on after it has returned False for want of room: the block, the step within
 #: it, the free columns of its page, and the number of changes that it has listed.
 CURSOR = np.dtype([(name, np.int64) for name in ("nD", "step", "free", "limit", "changes")])
-Cursor = np.record
+Cursor = Any  # one such record. Only kernels can read its fields as attributes
 
 
 def cursor_at(nD: int, step: int = 0) -> Cursor:
-    return np.array([(nD, step, 0, 0, 0)], (Cursor, CURSOR))[0]  # type: ignore[no-any-return]
+    return np.array([(nD, step, 0, 0, 0)], CURSOR)[0]
 
 
 @step
@@ -107,7 +107,7 @@ def keep_row(
 
 @step
 def page_is_full(band: Band, cursor: Cursor) -> bool:
-    return bool(cursor.limit - cursor.free < columns_for(band.t + 1))
+    return bool(cursor["limit"] - cursor["free"] < columns_for(band.t + 1))
 
 
 @kernel

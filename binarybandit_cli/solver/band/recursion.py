@@ -140,8 +140,8 @@ class BandSolver(Solver):
     def _make_room(self, band: Band, cursor: Cursor, owner: Strip | None) -> None:
         self.workers.check()
         if page_is_full(band, cursor):
-            cursor.free = self.pool.take(owner, int(cursor.nD))
-            cursor.limit = cursor.free + self.pool.page
+            cursor["free"] = self.pool.take(owner, int(cursor["nD"]))
+            cursor["limit"] = cursor["free"] + self.pool.page
 
     def _rewards(self, half: int, n: int, first: int) -> Floats:
         return rewards_in(self.rest.problem, self.rest.start, half, n, first) - self.rest.finale_low
@@ -176,12 +176,12 @@ class BandSolver(Solver):
         while not advance_strip(
             model, source, target, first, self._scratch, Record(switch.ravel(), changes, cursor)
         ):
-            self.pool.reached(strip, int(cursor.nD))
+            self.pool.reached(strip, int(cursor["nD"]))
             self._make_room(target, cursor, Strip(half, target.t, first))
-            if len(changes) - cursor.changes < changes_per_stack(top):
+            if len(changes) - cursor["changes"] < changes_per_stack(top):
                 changes.resize(2 * len(changes), refcheck=False)
         self.pool.reached(strip, -1)
-        order = changes["place"][: cursor.changes].argsort(kind="stable")
+        order = changes["place"][: cursor["changes"]].argsort(kind="stable")
         actions = Actions(strip, switch, changes.take(order))
         if half == 0 and first == 0:
             advance_edge(model, self._scratch, top, self.edge)
