@@ -11,12 +11,12 @@ import sys
 from collections import deque
 
 import numba
-from binarybandit_cli.solver.band.solver import BandSolver
 
 from binarybandit_cli.model import Problem
 from binarybandit_cli.runtime.progress import unwatched
 from binarybandit_cli.runtime.workers import Workers
 from binarybandit_cli.solver.band.cells import mean_of_d, window_of
+from binarybandit_cli.solver.band.recursion import BandSolver
 
 
 @numba.njit
