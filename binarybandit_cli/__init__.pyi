@@ -18,8 +18,8 @@ from .planning.api import solve as solve
 from .store.blocks.file import ThreeArmDesign as ThreeArmDesign
 from .store.cohorts.file import CohortDesign as CohortDesign
 from .store.cohorts.situations import Plan as Plan
-from .store.export import export_csv as export_csv
 from .store.export import export_policy as export_policy
+from .store.export_csv import export_csv as export_csv
 from .store.layouts import open_design as open_design
 from .study.api import Study as Study
 from .study.api import sweep as sweep

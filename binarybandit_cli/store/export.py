@@ -1,4 +1,4 @@
-"""Write a design's actions out in full, a little at a time."""
+"""Write a design out as BinaryBandit.jl's policy vector, a little at a time."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,13 +7,9 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Ints
-from ..checks import whole
-from ..errors import InputError
 from ..runtime.jit import kernel
 from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
-from ..text.statelist import answer_lines, csv_header
 from .strips.expand import PassActions, action_in, block_in, expanded
 from .strips.file import TwoArmDesign, of_two_arms
 from .strips.shape import DEPTH, tops_of
@@ -69,39 +65,3 @@ def export_policy(
                 carry = part[-1]
                 yield part[:-1].tobytes()
                 progress((done := done + len(part) - 1) / policy_bytes(horizon))
-
-
-def layer_range(design: TwoArmDesign, layers: tuple[int, int] | None) -> range:
-    last = of_two_arms(design).problem.horizon - 1
-    first, last = (whole("A layer", t, 0, last) for t in layers or (0, last))
-    if first > last:
-        raise InputError(f"The first layer, {first}, comes after the last, {last}. Swap them.")
-    return range(first, last + 1)
-
-
-def csv_bytes(layers: range) -> int:
-    """Roughly; a count is a quarter of its layer on average."""
-    return sum(comb(t + 3, 3) * (12 + 4 * len(str(t // 4))) for t in layers)
-
-
-def export_csv(
-    design: TwoArmDesign, layers: tuple[int, int] | None = None, progress: Progress = unwatched
-) -> Iterator[bytes]:
-    """The states of the layers from first to last, with their actions, as CSV in parts."""
-    chosen = layer_range(design, layers)
-    done, total = 0, sum(comb(t + 3, 3) for t in chosen)
-    yield csv_header(design.problem).encode()
-    for t in chosen:
-        for states in _states_of(t):
-            yield answer_lines(design.problem, states, design.lookup_many, "csv").encode()
-            progress((done := done + len(states)) / total)
-
-
-def _states_of(t: int) -> Iterator[Ints]:
-    """A layer's states, by sC, then fC, then sD, in batches of a bounded size."""
-    sC, nC = np.triu_indices(t + 1)
-    parts = 1 + comb(t + 3, 3) // 2**17
-    for some_sC, some_nC in zip(np.array_split(sC, parts), np.array_split(nC, parts), strict=True):
-        line, sD = (np.arange(t + 1) <= t - some_nC[:, None]).nonzero()
-        s, n = some_sC[line], some_nC[line]
-        yield np.stack([s, n - s, sD, t - n - sD], axis=1)

@@ -47,6 +47,27 @@ def parse_count(name: str, cell: str) -> int:
 _known_count = cache(partial(parse_count, ""))  # each spelling is parsed once
 
 
+class StateRows:
+    """How a row's named cells become counts."""
+
+    def __init__(self, problem: AnyProblem) -> None:
+        self.problem, self.width = problem, len(problem.counts)
+
+    def widen(self, table: Table) -> None:
+        """Take any further columns that the header offers."""
+
+    def one(self, cells: Sequence[str]) -> Sequence[int]:
+        return self.problem.state(list(map(parse_count, self.problem.counts, cells)))
+
+    def many(self, rows: Iterable[Sequence[str]]) -> Ints:
+        """Quickly. An error need not say what is wrong."""
+        flat = np.fromiter(map(_known_count, chain.from_iterable(rows)), np.int64)
+        states = flat.reshape(-1, len(self.problem.counts))
+        if (states.sum(axis=1) >= self.problem.horizon).any():
+            raise InputError
+        return states
+
+
 def _is_data(text: str) -> bool:
     """Whether a line is meant as counts, and so cannot be a title."""
     numeric = [bool(_NUMBER.fullmatch(cell)) for cell in re.findall(r'[^\s;,|"]+', text)]
@@ -79,17 +100,17 @@ def _open_table(descriptor: int, names: Sequence[str]) -> Table:
     return table
 
 
-def _convert(table: Table, rows: list[list[str]], problem: AnyProblem) -> Ints:
+def _convert(table: Table, rows: list[list[str]], form: StateRows) -> Ints:
     """Tidy rows, quickly. Any other raises an error that says nothing."""
-    if set(map(len, rows)) != {table.width} or not all(map(itemgetter(-1), rows)):
+    ragged = set(map(len, rows)) != {table.width}
+    if ragged or table.separator == " " and not all(map(itemgetter(-1), rows)):
         if None in (named := list(map(table.cells, rows))):
             raise InputError
         cells: Iterable[Any] = named
     else:
         cells = map(itemgetter(*table.columns), rows)
-    flat = np.fromiter(map(_known_count, chain.from_iterable(cells)), np.int64)
-    states = flat.reshape(-1, len(problem.counts))
-    if (states.sum(axis=1) >= problem.horizon).any() or _has_total(table, rows):
+    states = form.many(cells)
+    if _has_total(table, rows):
         raise InputError
     return states
 
@@ -99,41 +120,42 @@ def _has_total(table: Table, rows: list[list[str]]) -> bool:
     return any(_TOTAL.search("\n".join(map(itemgetter(at), rows))) for at in others)
 
 
-def _states_in(table: Table, row: list[str], problem: AnyProblem) -> list[Sequence[int]]:
+def _states_in(table: Table, row: list[str], form: StateRows) -> list[Sequence[int]]:
     """One, or none for an empty line."""
     if not table.header and (len(row) == 1 or table.separator == " "):  # each line stands alone
         row = split(text := " ".join(row), _separator_of(text)) or re.split("[;|,]", text)
     if not (cells := table.cells(row)):
-        return [[NO_STATE] * len(problem.counts)] if len(row) > 1 else []
+        return [[NO_STATE] * form.width] if len(row) > 1 else []
     if _has_total(table, [row]):
         raise InputError("this row is a total, not a state. Take it out of the list.")
-    return [problem.state(list(map(parse_count, problem.counts, cells)))]
+    return [form.one(cells)]
 
 
-def _parse(table: Table, chunk: Chunk, problem: AnyProblem) -> Iterator[Ints]:
+def _parse(table: Table, chunk: Chunk, form: StateRows) -> Iterator[Ints]:
     with suppress(InputError):
-        yield _convert(table, chunk.rows, problem)
+        yield _convert(table, chunk.rows, form)
         return
     good: list[Sequence[int]] = []  # there is an odd line, so go slowly
     for row, line in zip(*chunk, strict=True):
         try:
-            good += _states_in(table, row, problem)
+            good += _states_in(table, row, form)
         except InputError as error:
-            yield np.array(good, np.int64).reshape(-1, len(problem.counts))
+            yield np.array(good, np.int64).reshape(-1, form.width)
             raise line_error(line, error) from None
-    yield np.array(good, np.int64).reshape(-1, len(problem.counts))
+    yield np.array(good, np.int64).reshape(-1, form.width)
 
 
-def read_states(descriptor: int, problem: AnyProblem) -> Iterator[Ints]:
+def read_states(descriptor: int, form: StateRows) -> Iterator[Ints]:
     """Arrays of states, as they arrive. All that precede a bad line come before its error.
 
     A row of empty cells keeps its place, with NO_STATE for each count.
     """
-    table = _open_table(descriptor, problem.counts)
+    table = _open_table(descriptor, form.problem.counts)
+    form.widen(table)
     parts: list[Ints] = []
     try:
         for chunk in table.chunks(_is_state):
-            for part in _parse(table, chunk, problem):
+            for part in _parse(table, chunk, form):
                 parts.append(part)
             if len(chunk.rows) < CHUNK or len(parts) * CHUNK >= GATHERED:
                 yield np.concatenate(parts)
@@ -167,14 +189,21 @@ def _ending(problem: AnyProblem, mask: int, style: str) -> str:
     return f"{fields['arm']}\n"
 
 
+def count_phrases(names: Sequence[str], stop: int, style: str) -> list[list[str]]:
+    """By column and value, the text of each count in a line of JSON or CSV."""
+    forms = [
+        "{}," if style == "csv" else "{{" * (at == 0) + f'"{name}": {{}}, '
+        for at, name in enumerate(names)
+    ]
+    return [list(map(form.format, range(stop))) for form in forms]
+
+
 @cache
 def _phrases(problem: AnyProblem, style: str) -> NDArray[np.object_]:
     """By column and value: the text of each count, and last that of the action."""
     masks = range(1, 2 ** len(problem.priors))
     phrases = np.empty((len(problem.counts) + 1, problem.horizon + masks.stop), object)
-    for at, name in enumerate(problem.counts):
-        form = "{}," if style == "csv" else "{{" * (at == 0) + f'"{name}": {{}}, '
-        phrases[at] = list(map(form.format, range(phrases.shape[1])))
+    phrases[:-1] = count_phrases(problem.counts, phrases.shape[1], style)
     phrases[-1, : masks.stop] = ["\n", *(_ending(problem, mask, style) for mask in masks)]
     return phrases
 

@@ -26,7 +26,7 @@ from ..usage import Command
     type=int,
     nargs=2,
     metavar="FIRST LAST",
-    help="With csv, only the states with so many subjects.",
+    help="With csv, only the states with so many outcomes seen.",
 )
 @options.force
 @options.computing
@@ -40,7 +40,7 @@ def export(
     threads: int | None,
     progress: bool | None,
 ) -> None:
-    """Write out the action of every state.
+    """Write out the action of every state, or the plan of every situation.
 
     \b
     Example:
@@ -49,7 +49,7 @@ def export(
     """
     from ...runtime.files import new_file
     from ...runtime.machine import require_disk
-    from ...store import export as exporting
+    from ...store.export_csv import csv_bytes, export_csv
     from ...store.layouts import open_design
     from ...store.strips.file import of_two_arms
     from ..progress import working
@@ -61,14 +61,14 @@ def export(
         )
     if kind != "csv" and out is None and stdout.isatty():
         raise InputError("The policy vector is binary. Give --out FILE, or a pipe.")
-    with open_design(path) as opened, working("Exporting", progress) as report:
-        design = of_two_arms(opened)
+    with open_design(path) as design, working("Exporting", progress) as report:
         if kind == "csv":
-            parts = exporting.export_csv(design, layers, report)
-            size = exporting.csv_bytes(exporting.layer_range(design, layers))
+            parts, size = export_csv(design, layers, report), csv_bytes(design, layers)
         else:
-            parts = exporting.export_policy(design, threads, report)
-            size = exporting.policy_bytes(design.problem.horizon)
+            plain = of_two_arms(design)
+            from ...store.export import export_policy, policy_bytes  # these need Numba
+
+            parts, size = export_policy(plain, threads, report), policy_bytes(plain.problem.horizon)
         if out is None:
             stdout.writelines(parts)
             stdout.flush()

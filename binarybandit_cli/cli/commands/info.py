@@ -16,12 +16,15 @@ from .solve import solution_fields
 @options.plot
 @options.common
 def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> None:
-    """Describe a design file, check it, or draw its decision boundary.
+    """Describe a design file, check it, or draw its decision boundary or its plans.
 
     \b
     Example:
       bb info design.h5 --verify
     """
+    from ...store.cohorts.file import CohortDesign
+    from ...store.cohorts.shape import cells_in
+    from ...store.header import settings_of
     from ...store.layouts import open_design
     from ...store.strips.file import of_two_arms
     from ..render.output import emit
@@ -31,18 +34,28 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
             design.verify()
         if plot is not None:
             from ..render.boundary import draw_boundary
+            from ..render.plans import draw_plans
             from ..render.plots import picture
 
             with picture(plot, force) as draw:
-                draw(draw_boundary, of_two_arms(design))
-        problem = design.problem
-        record = {"file": path, **vars(problem)}
+                if isinstance(design, CohortDesign):
+                    draw(draw_plans, design)
+                else:
+                    draw(draw_boundary, of_two_arms(design))
+        problem, solution = design.problem, design.solution
+        record = {"file": path, **settings_of(problem)}
         if "finale" in record:
             finale = problem.finale
             record |= {"finale": finale and finale.name, "finale_digest": finale and finale.digest}
+        record |= solution_fields(solution)
+        if isinstance(design, CohortDesign):
+            record |= {name: getattr(solution, name) for name in ("plan", "other_plan", "efficacy")}
+            if style == "table":
+                record["look"] = record["look"] or None
+            record["situations"] = sum(cells_in(cohort, False) for cohort in design.cohorts)
+        else:
+            record["states"] = comb(problem.horizon + len(problem.counts) - 1, len(problem.counts))
         record |= {
-            **solution_fields(design.solution),
-            "states": comb(problem.horizon + len(problem.counts) - 1, len(problem.counts)),
             "bytes": os.path.getsize(path),
             "precision": design.precision,
             "format_version": design.format_version,

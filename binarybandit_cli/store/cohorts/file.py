@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...arrays import Ints, groups
-from ...checks import listed, whole
 from ...errors import InputError
 from ...evidence.decisions import decisions_in
 from ...model import Action, CohortProblem
@@ -22,7 +21,7 @@ from ..reader import MISFIT, DesignFile
 from ..writer import Writer, deflate
 from .plans import PlannedDesign
 from .shape import MAX_SIZE, cells_in, code_of, code_type, plan_in
-from .situations import ABSENT, PLAN, Plan, located, plan_from, plans_of
+from .situations import ABSENT, Plan, checked_pending, located, plan_from, plans_of
 
 LAYOUT = Layout("cohort-plans", 2, lambda problem: isinstance(problem, CohortProblem))
 ENTRY = np.dtype([("cohort", "<u4"), ("crc", "<u4")])
@@ -112,10 +111,7 @@ class CohortDesign(DesignFile, PlannedDesign):
         `pending` is the number on C in each earlier cohort that it does not see, oldest first.
         """
         state = self.problem.state(counts[0] if len(counts) == 1 else counts)
-        unseen = [
-            whole("A pending count", x, 0, self.problem.schedule.cohort) for x in listed(pending)
-        ]
-        return plan_from(self.lookup_many([state], unseen)[0])
+        return plan_from(self.lookup_many([state], checked_pending(self.problem, pending))[0])
 
     def lookup_many(self, states: ArrayLike, pending: ArrayLike = ()) -> NDArray[np.void]:
         """The same for each row of an integer array, as an array with the fields of a `Plan`.
@@ -123,7 +119,12 @@ class CohortDesign(DesignFile, PlannedDesign):
         `pending` is one row for all the states, or a row for each, where -1 fills up those of early
         cohorts. With no coin, `other_plan` equals `plan`. Away from a look, `decision` is empty.
         """
-        counts, unseen = np.asarray(states), np.atleast_1d(pending)
+        try:
+            counts, unseen = np.asarray(states), np.atleast_1d(pending)
+        except ValueError as error:
+            raise InputError(
+                "Rows must be of one length. Fill up pending counts with -1."
+            ) from error
         rows, shape = self._rows_of(counts), counts.shape[:-1]
         if unseen.shape[:-1] not in ((), shape) or unseen.size and unseen.dtype.kind not in "iu":
             raise InputError(
@@ -132,14 +133,18 @@ class CohortDesign(DesignFile, PlannedDesign):
             )
         width = unseen.shape[-1]
         unseen = np.broadcast_to(unseen.astype(np.int64), (*shape, width)).reshape(len(rows), width)
-        numbers, histories = located(self.problem, rows, unseen)
-        plans = np.empty(len(rows), PLAN)
+        return plans_of(self.answers(rows, unseen), self.problem.randomize).reshape(shape)
+
+    def answers(self, states: Ints, pending: Ints) -> Ints:
+        """A row for each situation: its cohort's size, its code and its decision."""
+        numbers, histories = located(self.problem, states, pending)
+        answers = np.empty((3, len(states)), np.int64)
         for number, some in groups(numbers):
-            cohort = self.cohorts[number]
-            codes = self.codes_in(cohort, rows[some], histories[some])
-            decisions = self.decisions_in(cohort, rows[some])
-            plans[some] = plans_of(cohort.size, codes, decisions, self.problem.randomize)
-        return plans.reshape(shape)
+            cohort, own = self.cohorts[number], states[some]
+            answers[0, some] = cohort.size
+            answers[1, some] = self.codes_in(cohort, own, histories[some])
+            answers[2, some] = self.decisions_in(cohort, own)
+        return answers.T
 
     def decisions_in(self, cohort: Cohort, states: Ints) -> NDArray[np.int8]:
         """By the stops that it was solved for. They are ABSENT if the cohort makes no look."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Ints
+from ...checks import listed, whole
 from ...errors import InputError
 from ...evidence.decisions import Decision
 from ...model import CohortProblem
@@ -33,8 +34,9 @@ class Plan(NamedTuple):
 PLAN = np.dtype(list(zip(Plan._fields, ["i8", "i8", "i8", "f8", "U8"], strict=True)))
 
 
-def plans_of(size: Any, codes: Ints, decisions: Any, randomize: float) -> NDArray[np.void]:
+def plans_of(answers: Ints, randomize: float) -> NDArray[np.void]:
     """With no coin, `other_plan` is `plan`. Away from a look, `decision` is empty."""
+    size, codes, decisions = answers.T
     plans, (places, coin) = np.empty(len(codes), PLAN), plan_in(codes)
     share = np.where(coin, 0.5, places / size)
     plans["cohort_size"], plans["plan"] = size, places
@@ -53,8 +55,9 @@ def most_unseen(problem: CohortProblem) -> int:
     return min(problem.schedule.unseen, problem.schedule.count(problem.horizon) - 1)
 
 
-def pending_names(problem: CohortProblem) -> list[str]:
-    return [f"pending{at + 1}" for at in range(most_unseen(problem))]
+def checked_pending(problem: CohortProblem, counts: Any) -> list[int]:
+    name = "A pending count, the subjects on C in an unseen cohort,"
+    return [whole(name, count, 0, problem.schedule.cohort) for count in listed(counts)]
 
 
 def pending_of(problem: CohortProblem, number: int, histories: Ints) -> Ints:
@@ -102,8 +105,8 @@ def _fault(problem: CohortProblem, state: Ints, pending: Sequence[int]) -> str:
     if len(given) > unseen or seen and len(given) < unseen:
         return (
             f"{said}, and with {schedule} that leaves {'' if seen else 'at most '}{unseen} "
-            f"cohort{'s' * (unseen > 1)} unseen, not {len(given)}. Give --pending once for each, "
-            "oldest first, with the number of its subjects on C."
+            f"cohort{'s' * (unseen > 1)} unseen, not {len(given)}. Give each one's subjects on C, "
+            "oldest first: with one --pending each, or in a list's columns pending1, pending2, ..."
         )
     for count in given:
         if not 0 <= count <= size:

@@ -100,7 +100,8 @@ def of_two_arms(design: object) -> TwoArmDesign:
         raise InputError(f"This needs a design from open_design, not {design!r}.")
     if isinstance(design.problem, CohortProblem):
         raise InputError(
-            f"{design.path} holds a plan for each cohort, and this needs an action for each state."
+            f"{design.path} holds a plan for each cohort, and this needs an action for each state. "
+            "bb export --as csv lists the plans."
         )
     if not isinstance(design, TwoArmDesign):
         raise InputError(f"{design.path} has three arms, and this is for two only.")
