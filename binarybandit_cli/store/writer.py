@@ -47,12 +47,10 @@ class _ErrorHoldingFile(io.FileIO):
             return 0
 
 
-def deflate(rows: NDArray[Any], chunk_rows: int) -> bytes:
+def deflate(rows: NDArray[Any], chunk_rows: int, level: int = _LEVEL) -> bytes:
     """Pad rows to a chunk, and filter it as HDF5 would. Any thread may call this."""
     padded = rows.tobytes().ljust(chunk_rows * rows.itemsize, b"\0")
-    return zlib.compress(
-        np.frombuffer(padded, np.uint8).reshape(chunk_rows, -1).T.tobytes(), _LEVEL
-    )
+    return zlib.compress(np.frombuffer(padded, np.uint8).reshape(chunk_rows, -1).T.tobytes(), level)
 
 
 class _Stream:

@@ -26,6 +26,7 @@ from .situations import ABSENT, Plan, checked_pending, located, plan_from, plans
 LAYOUT = Layout("cohort-plans", 2, lambda problem: isinstance(problem, CohortProblem))
 ENTRY = np.dtype([("cohort", "<u4"), ("crc", "<u4")])
 CHUNK = 2**17  # codes
+LEVEL = 3  # on plans, deflate's next level takes over twice as long and is seldom smaller
 
 
 class Piece(NamedTuple):
@@ -72,7 +73,7 @@ def pieces_of(
 
     def pack(part: int) -> Piece:
         some = codes[part * length : (part + 1) * length]
-        return Piece(cohort.number, _crc(cohort, part, some), deflate(some, length))
+        return Piece(cohort.number, _crc(cohort, part, some), deflate(some, length, LEVEL))
 
     return workers.map(pack, range(-(-len(codes) // length)))
 
