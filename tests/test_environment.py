@@ -11,7 +11,7 @@ from helpers import BB, command, leftovers, record, records, run
 from survival import wait_for
 
 KERNELS = """
-from binarybandit_cli.jit import kernel
+from binarybandit_cli.runtime.jit import kernel
 
 @kernel
 def double(x):
@@ -86,7 +86,7 @@ def test_closures_from_different_processes_get_different_symbols(cache):
     """Or the linker could take one for the other, in a process that loads both."""
     code = """
 import sys, numba
-from binarybandit_cli.jit import kernel
+from binarybandit_cli.runtime.jit import kernel
 
 def adding(n):
     return numba.njit(lambda x: x + n)

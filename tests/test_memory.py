@@ -33,7 +33,7 @@ def test_the_forecast_is_enough_and_within_30_percent(design60, flags):
 def test_the_memory_of_the_forecast_is_enough(design60):
     script = """
 import binarybandit_cli as bb
-from binarybandit_cli.machine import memory_capped
+from binarybandit_cli.runtime.machine import memory_capped
 with memory_capped(bb.estimate(800, out="a.h5").memory_bytes):
     print(bb.solve(800, out="a.h5").horizon)
 """

@@ -351,7 +351,7 @@ def test_pending_subjects_count_toward_a_randomised_minimum():
 
 @pytest.mark.parametrize(
     "trial",
-    map(json.loads, (DATA / "running/trials.jsonl").read_text().splitlines()),
+    list(map(json.loads, (DATA / "running/trials.jsonl").read_text().splitlines())),
     ids=lambda trial: trial["design"],
 )
 def test_a_trial_begun_under_version_0_1_carries_on(trial):
