@@ -10,11 +10,11 @@ from .forward.law import Law as Law
 from .model import Action as Action
 from .model import Problem as Problem
 from .model import Solution as Solution
+from .planning.api import estimate as estimate
+from .planning.api import solve as solve
 from .simulation.api import Simulation as Simulation
 from .simulation.api import simulate as simulate
 from .simulation.api import trace as trace
-from .planning.api import estimate as estimate
-from .planning.api import solve as solve
 from .store.blocks.file import ThreeArmDesign as ThreeArmDesign
 from .store.cohorts.file import CohortDesign as CohortDesign
 from .store.cohorts.situations import Plan as Plan

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -109,50 +108,75 @@ class Cases:
         fixed = [at_theta(horizon, pair, self.drift) for pair in self.thetas]
         return fixed or [over_priors(horizon, *priors)]
 
-    def evaluate(self, design: Design, workers: Workers, progress: Progress) -> Iterator[Evaluation]:
+    def evaluate(
+        self, design: Design, workers: Workers, progress: Progress
+    ) -> Iterator[Evaluation]:
         design = with_boundaries(self.tested(design), workers, unwatched)
         reweights, conditional = self._reweights(design), self._conditional(design)
         passes = [] if reweights else self.passes(design)
         forward, testing, measuring, *stages = shares_of(
-            progress, [4 * (reweights or conditional), 2 * self.tests, 2 * reweights] + [1] * len(passes)
+            progress,
+            [4 * (reweights or conditional), 2 * self.tests, 2 * reweights] + [1] * len(passes),
         )
         uniform: Endings = ()
         if reweights or conditional:
-            uniform = Course(design, for_reweighting(design.problem.horizon), workers).endings(forward)
+            uniform = Course(design, for_reweighting(design.problem.horizon), workers).endings(
+                forward
+            )
         law = Law((uniform := list(uniform))[0][0]) if conditional else None
         thresholds = thresholds_for(design.stopping, law, workers, testing) if self.tests else None
         if reweights:
             views = [View(points, True, thresholds=thresholds) for points in self.points]
-            for view, fields in zip(views, measure(design, uniform, views, workers, measuring), strict=True):
+            for view, fields in zip(
+                views, measure(design, uniform, views, workers, measuring), strict=True
+            ):
                 yield from self._rows(design, view.points, fields)
         del uniform, law
         for outcomes, stage in zip(passes, stages, strict=True):
-            rates = np.array([[a if outcomes.fixed else a / (a + b)] for a, b in (outcomes.c, outcomes.d)])
-            view = View(Points(*rates + self.drift / 2), False, not outcomes.fixed, self.drift, thresholds)
+            rates = np.array(
+                [[a if outcomes.fixed else a / (a + b)] for a, b in (outcomes.c, outcomes.d)]
+            )
+            view = View(
+                Points(*rates + self.drift / 2), False, not outcomes.fixed, self.drift, thresholds
+            )
             endings = Course(design, outcomes, workers).endings(between(stage, 0, 0.95))
             (fields,) = measure(design, endings, [view], workers, between(stage, 0.95, 1))
             if not outcomes.fixed:
                 best = design.problem.horizon * expected_maximum(*design.problem.priors)
                 rates[:] = np.nan
-                fields |= dict.fromkeys(NEED_THETA, rates[0]) | {"regret": best - fields["successes_mean"]}
+                fields |= dict.fromkeys(NEED_THETA, rates[0]) | {
+                    "regret": best - fields["successes_mean"]
+                }
             yield from self._rows(design, Points(*rates), fields)
 
     def _rows(self, design: Design, points: Points, fields: Fields) -> Iterator[Evaluation]:
         schedule, stopping = design.schedule, design.stopping
-        shared: Fields = {"design": design.label, "horizon": design.problem.horizon, "drift": self.drift}
+        shared: Fields = {
+            "design": design.label,
+            "horizon": design.problem.horizon,
+            "drift": self.drift,
+        }
         shared |= {"alpha": stopping.alpha if self.tests or stopping.spending else None}
         shared |= {"one_sided": stopping.one_sided or None}
         if stopping.decides or not schedule.immediate:
             shared |= vars(schedule)
         if stopping.decides:
-            shared |= {"one_sided": stopping.one_sided, "looks": stopping.look, "efficacy": stopping.boundaries}
+            shared |= {
+                "one_sided": stopping.one_sided,
+                "looks": stopping.look,
+                "efficacy": stopping.boundaries,
+            }
         fields["theta_c"], fields["theta_d"] = points.pairs()
-        columns = [
-            map(tuple, x.tolist()) if x.ndim > 1 else np.where(np.isnan(x), None, x).tolist()  # type: ignore[call-overload]
-            for x in fields.values()
-        ]
+        columns = [_as_python(values) for values in fields.values()]
         for values in zip(*columns, strict=True):
             yield Evaluation(**shared, **dict(zip(fields, values, strict=True)))
+
+
+def _as_python(values: Any) -> list[Any]:
+    """By point: a number, None where it is undefined, or a tuple."""
+    if values.ndim > 1:
+        return list(map(tuple, values.tolist()))
+    return [None if x != x else x for x in values.tolist()]
 
 
 def _width(outcomes: Outcomes) -> float:

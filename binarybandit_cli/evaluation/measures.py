@@ -89,16 +89,25 @@ def measure(
             for part in workers.map(partial(sums_of, design, view), found, stage):
                 for name, values in part.items():
                     sums[name] += values
-    return [_fields(design, *pair) | _stops(design, pair[1]) for pair in zip(views, totals, strict=True)]
+    return [
+        _fields(design, *pair) | _stops(design, pair[1]) for pair in zip(views, totals, strict=True)
+    ]
 
 
 def _stops(design: Design, sums: dict[str, Floats]) -> Fields:
     names = {"prob_under_minimum": "short"} if design.problem.min_per_arm else {}
     if not design.stopping.decides:
         return {name: sums[key] / sums["mass"] for name, key in names.items()}
-    names |= {"subjects_mean": "enrolled", "reject_for_d": "D", "reject_for_c": "C", "prob_futile": "FUTILE"}
+    names |= {
+        "subjects_mean": "enrolled",
+        "reject_for_d": "D",
+        "reject_for_c": "C",
+        "prob_futile": "FUTILE",
+    }
     stops = np.reshape([sums[f"at {t}"] for t in design.stopping.look], (-1, len(sums["mass"])))
-    return {name: sums[key] / sums["mass"] for name, key in names.items()} | {"prob_stop": (stops / sums["mass"]).T}
+    return {name: sums[key] / sums["mass"] for name, key in names.items()} | {
+        "prob_stop": (stops / sums["mass"]).T
+    }
 
 
 def _fields(design: Design, view: View, sums: dict[str, Floats]) -> Fields:

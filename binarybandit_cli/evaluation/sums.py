@@ -80,15 +80,22 @@ def _of_all_subjects(design: Design, view: View, ending: Ending, seen: Moments) 
     more_d, spread = unseen - more_c, 0.0
     # Over the priors, each success seen raises the later ones' chances by 1 / (a + b + n).
     rise_c, rise_d = view.over_priors / (np.sum(design.problem.priors, axis=1) + (nC, nD))
-    for more, rise, rate, x, xx in (more_c, rise_c, theta_c, c, cc), (more_d, rise_d, theta_d, d, dd):
+    for more, rise, rate, x, xx in (
+        (more_c, rise_c, theta_c, c, cc),
+        (more_d, rise_d, theta_d, d, dd),
+    ):
         mixed = rate * (1 - rate) * mass + (1 - 2 * rate) * rise * x - rise**2 * xx
         spread += more * (1 + more * rise) / (1 + rise) * mixed
     by_c, by_d = 1 + more_c * rise_c, 1 + more_d * rise_d
     # Successes are counted from T max(theta), which keeps their variance from cancelling.
     centre = (nC + more_c) * theta_c + (nD + more_d) * theta_d
-    centre += view.drift * unseen * (nC + nD) / max(2 * horizon - 2, 1) - horizon * np.maximum(theta_c, theta_d)
+    centre += view.drift * unseen * (nC + nD) / max(2 * horizon - 2, 1) - horizon * np.maximum(
+        theta_c, theta_d
+    )
     surplus = by_c * c + by_d * d
-    squares = centre * (centre * mass + 2 * surplus) + by_c**2 * cc + 2 * by_c * by_d * cd + by_d**2 * dd
+    squares = (
+        centre * (centre * mass + 2 * surplus) + by_c**2 * cc + 2 * by_c * by_d * cd + by_d**2 * dd
+    )
     lead_of_worse = np.sign(theta_d - theta_c) * (2 * (nC + more_c) - horizon)
     sums = {
         "successes": centre * mass + surplus,
@@ -105,7 +112,9 @@ def sums_of(design: Design, view: View, ending: Ending) -> dict[str, Any]:
     by_c = _powers(nC, block.sC, points.c, view.reweight)
     by_d = _powers(nD, block.sD, points.d, view.reweight)
     folded, orders = by_d @ block.mass, ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
-    mass, c, d, cc, dd, cd = seen = Moments(*(points.combine(by_c[i], folded[j]) for i, j in orders))
+    mass, c, d, cc, dd, cd = seen = Moments(
+        *(points.combine(by_c[i], folded[j]) for i, j in orders)
+    )
     sums = _of_all_subjects(design, view, ending, seen)
     sums |= {"mass": mass, f"at {t}": mass, "enrolled": (t + len(ending.pending) - 1) * mass}
     if t == design.problem.horizon and min(nC, nD) < design.problem.min_per_arm:
@@ -116,6 +125,8 @@ def sums_of(design: Design, view: View, ending: Ending) -> dict[str, Any]:
     else:
         sums["empty"] = mass
     parts = rejected(block, view.thresholds) if view.thresholds else {}
-    for decision in (Decision.C, Decision.D, Decision.FUTILE) if ending.decisions is not None else ():
+    for decision in (
+        (Decision.C, Decision.D, Decision.FUTILE) if ending.decisions is not None else ()
+    ):
         parts[decision.name] = block.mass * (ending.decisions == decision)
     return sums | {name: points.combine(by_c[0], by_d[0] @ part) for name, part in parts.items()}

@@ -6,8 +6,8 @@ probability
     ways[k] · won[k](s) · lost[c - k](s)
 
 where won[k] = Π (a + s + i) / (N + i) over i < k, lost is the same with b + f, and ways[k] is
-C(c, k) (N)_k (N)_(c-k) / (N)_c. Only `ways` depends on c, and no factor overflows. At a fixed success
-rate `ways` is the whole law, and the others are 1.
+C(c, k) (N)_k (N)_(c-k) / (N)_c. Only `ways` depends on c, and no factor overflows. At a fixed
+success rate `ways` is the whole law, and the others are 1.
 """
 
 from typing import NamedTuple

@@ -35,6 +35,7 @@ class Chooser(NamedTuple):
     horizon: int
     priors: tuple[Pair, Pair]
     layers: PassActions
+    pending: tuple[int, int]  # the subjects on each arm who are not yet seen
 
 
 class RowScratch(NamedTuple):
@@ -68,7 +69,12 @@ def new_rows(horizon: int, pulls: int) -> RowScratch:
 @step
 def arm_of(chooser: Chooser, number: int, n: int, s: int) -> Arm:
     a, b = chooser.priors[0] if number == 0 else chooser.priors[1]
-    return Arm(number, a, b, float(s), float(n - s), float(n))
+    return Arm(number, a, b, float(s), float(n - s), float(n + chooser.pending[number]))
+
+
+@step
+def fewest_in(chooser: Chooser, nC: int, nD: int) -> int:
+    return min(max(nC, 0) + chooser.pending[0], nD + chooser.pending[1])
 
 
 @step
@@ -92,7 +98,10 @@ score_along = for_each_rule(_loop_over, QUICK)
 
 @step
 def trial_of(chooser: Chooser, rows: RowScratch, t: int) -> Trial:
-    return Trial(t, t, log(t + 1), chooser.horizon, 2, chooser.rule.scoring.settings, rows.work)
+    allocated = t + chooser.pending[0] + chooser.pending[1]
+    return Trial(
+        t, allocated, log(t + 1), chooser.horizon, 2, chooser.rule.scoring.settings, rows.work
+    )
 
 
 @step
@@ -148,13 +157,13 @@ def prepare_block(
     """Find the scores in a box of rows and columns, and say whether they settle every chance."""
     scoring, (r0, r1, lo, hi) = chooser.rule.scoring, box
     scored = scoring.kind == STORED or scoring.kind == SCORED and not scoring.coupled
-    burnt_in, irregular = min(max(nC, 0), nD) >= scoring.burn_in, 0
+    burnt_in, irregular = fewest_in(chooser, nC, nD) >= scoring.burn_in, 0
     cells, end = (lo * LANES, hi * LANES), hi + columns_for(DEPTH)
     for arm, (start, stop) in enumerate(((cells[0], end * LANES), (r0, r1))):
         rows.lowest[arm, start:stop], rows.highest[arm, start:stop] = np.inf, -np.inf
     for level in range(levels[0], levels[1] if scored and r0 < r1 else 0):
         n = nC + level, nD
-        if min(n) < scoring.burn_in:
+        if fewest_in(chooser, n[0], nD) < scoring.burn_in:
             continue
         ranges = (min(cells[0], n[0] + 1), min(cells[1] + level, n[0] + 1)), (r0, r1)
         if scoring.kind == STORED:
@@ -239,7 +248,7 @@ def fill_chances(
 ) -> None:
     """Set `rows.chance` in the columns lo to hi. Cells past the row's end are merely finite."""
     nC, nD, sD = row
-    scoring = scoring_at(chooser.rule.scoring, min(nC, nD))
+    scoring = scoring_at(chooser.rule.scoring, fewest_in(chooser, nC, nD))
     start, stop = lo * LANES, min(hi * LANES, nC + 1)
     if start >= stop:
         return
@@ -257,7 +266,9 @@ def fill_chances(
             fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
             store(rows.chance, j, mixed_and_clipped(scoring, load(rows.chance, j), 2))
-    elif scoring.coupled or min(nC, nD) < chooser.rule.scoring.burn_in:  # no scores were prepared
+    elif (
+        scoring.coupled or fewest_in(chooser, nC, nD) < chooser.rule.scoring.burn_in
+    ):  # no scores were prepared
         trial = trial_of(chooser, rows, nC + nD)
         score_along(scoring.code, (arm_c, arm_d, 1.0), trial, score_c[start:stop])
         score_along(scoring.code, (arm_d, arm_c, 0.0), trial, score_d[start:stop])

@@ -66,7 +66,11 @@ def histories_in(layer: Layer) -> Iterator[Histories]:
         r0, lo = min(x.sD[0] for x in blocks.values()), min(x.sC[0] for x in blocks.values())
         r1, hi = max(x.sD[-1] for x in blocks.values()), max(x.sC[-1] for x in blocks.values())
         parts = [
-            (history, np.s_[x.sD[0] - r0 : x.sD[-1] + 1 - r0, x.sC[0] - lo : x.sC[-1] + 1 - lo], x.mass)
+            (
+                history,
+                np.s_[x.sD[0] - r0 : x.sD[-1] + 1 - r0, x.sC[0] - lo : x.sC[-1] + 1 - lo],
+                x.mass,
+            )
             for history, x in blocks.items()
         ]
         yield Histories(nD, np.arange(lo, hi + 1), np.arange(r0, r1 + 1), parts)
@@ -80,7 +84,7 @@ class Course:
         self.horizon, self.forward = design.problem.horizon, pass_for(design, outcomes, workers)
 
     def analyses(self, progress: Progress) -> Iterator[Layer]:
-        """The layer at each look, from which the caller takes the stopped trials, and at the end."""
+        """The layer at each look, from which the caller takes the stops, and at the end."""
         for layer in self.forward.layers():
             progress((layer.t / self.horizon) ** (3.3 if self.outcomes.fixed else 4))
             if layer.t in self.design.stopping.look or layer.t == self.horizon:
@@ -105,7 +109,9 @@ class Course:
 
         return [x for found in self.workers.map(ended, list(histories_in(layer))) for x in found]
 
-    def _take_stopped(self, t: int, block: Histories, decisions: NDArray[np.int8]) -> Iterator[Ending]:
+    def _take_stopped(
+        self, t: int, block: Histories, decisions: NDArray[np.int8]
+    ) -> Iterator[Ending]:
         """Trials with the same count on C among their unseen subjects end alike."""
         schedule, enrolled = self.design.schedule, self.design.schedule.first_to_see(t)
         on_c = counts_on_c(block.parts[-1][0] + 1, schedule.cohort)
@@ -120,7 +126,10 @@ class Course:
                     if self.outcomes.drift and needs_cohorts(self.design):
                         variances[on_c[history]] += total * self._variance(t, block.nD, history)
             for count, mass in masses.items():
-                pending, variance = 1.0 * (np.arange(enrolled - t + 1) == count), variances[count] / mass.sum()
+                pending, variance = (
+                    1.0 * (np.arange(enrolled - t + 1) == count),
+                    variances[count] / mass.sum(),
+                )
                 if not needs_cohorts(self.design):
                     pending, variance = self._blind_pending(t, block.nD, enrolled)
                 rest = self.outcomes.rates_at(np.arange(enrolled, self.horizon))[to_d]
@@ -132,7 +141,9 @@ class Course:
         assert isinstance(forward := self.forward, CohortPass)
         schedule, nC, total = self.design.schedule, t - nD, 0.0
         counts = np.unravel_index(history, (schedule.cohort + 1,) * schedule.unseen or (1,))
-        for cohort, count in zip(forward.cohorts[t // schedule.cohort :][: schedule.unseen], counts, strict=False):
+        for cohort, count in zip(
+            forward.cohorts[t // schedule.cohort :][: schedule.unseen], counts, strict=False
+        ):
             total, nC = total + forward.successes.variance(cohort, nC, int(count)), nC + int(count)
         return total
 
@@ -142,7 +153,9 @@ class Course:
         for subject in range(t, enrolled):
             nC = t - nD + (counts := np.flatnonzero(law))
             seen, to_c = np.zeros((len(nC), 4), int), np.zeros(len(law))
-            to_c[counts] = law[counts] * self.design.chances(seen, np.stack([nC, subject - nC], 1))[:, 0]
+            to_c[counts] = (
+                law[counts] * self.design.chances(seen, np.stack([nC, subject - nC], 1))[:, 0]
+            )
             pC, pD = self.outcomes.rates_at(subject)
             variance += to_c.sum() * pC * (1 - pC) + (1 - to_c.sum()) * pD * (1 - pD)
             law = np.append(law - to_c, 0) + np.append(0, to_c)

@@ -9,14 +9,14 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..checks import items, whole
+from ..design import Design
 from ..errors import InputError
 from ..model import State
-from ..design import Design
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from .endings import Course, pass_for
-from .outcomes import Outcomes
 from .layer import Block, Layer, block_of, groups_of, live_blocks, live_states
+from .outcomes import Outcomes
 
 
 class Law:
@@ -34,7 +34,10 @@ class Law:
     def _parts(self) -> Iterator[tuple[Ints, Floats]]:
         for nC, nD, cells, rows, mass in self._stopped:
             row, cell = mass.nonzero()
-            yield np.array([cells[cell], nC - cells[cell], rows[row], nD - rows[row]]), mass[row, cell]
+            yield (
+                np.array([cells[cell], nC - cells[cell], rows[row], nD - rows[row]]),
+                mass[row, cell],
+            )
         for group in groups_of(self.layer):
             states, places = live_states(self.layer, group)
             yield states.T, self.layer.cells[places]
@@ -69,7 +72,9 @@ class Law:
 def final_law(design: Design, outcomes: Outcomes, workers: Workers, progress: Progress) -> Law:
     course, stopped = Course(design, outcomes, workers), dict[tuple[int, int], Block]()
     for layer in course.analyses(progress):
-        for block, *_ in course.take_ended(layer, design.stopping) if layer.t < course.horizon else ():
+        for block, *_ in (
+            course.take_ended(layer, design.stopping) if layer.t < course.horizon else ()
+        ):
             if (kept := stopped.setdefault((block.nC, block.nD), block)) is not block:
                 kept.mass[:] += block.mass
     return Law(layer, list(stopped.values()))

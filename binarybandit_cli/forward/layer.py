@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, record
 from ..design import ASKED, Design
-from ..runtime.workers import Workers
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, aligned_zeros, below, load, prefetch
+from ..runtime.workers import Workers
 
 NONE = 2**30  # the start of an empty range, whose end is 0
 GROUP_COLUMNS = 2**13
@@ -44,7 +44,8 @@ class Block(NamedTuple):
 
 
 @step
-def widened(box: Box, r0: int, r1: int, lo: int, hi: int) -> Box:
+def widened(box: Box, other: Box) -> Box:
+    r0, r1, lo, hi = other
     if lo >= hi:
         return box
     return Box(min(box.r0, r0), max(box.r1, r1), min(box.lo, lo), max(box.hi, hi))

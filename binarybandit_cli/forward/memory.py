@@ -11,11 +11,11 @@ from ..designs.named import OptimalDesign
 from ..runtime.machine import PROCESS, THREAD_SPACE, available_memory, fits, require_memory
 from ..runtime.simd import LANES
 from ..runtime.workers import Workers, thread_count
-from ..store.strips.shape import DEPTH, WIDTH
 from ..solver.cohorts.limits import require_fit, require_listable
+from ..store.strips.shape import DEPTH, WIDTH
+from .chances import LEVELS
 from .cohorts.successes import require_known_orders
 from .endings import needs_cohorts
-from .chances import LEVELS
 from .layer import BOX, columns_in, live_blocks
 from .outcomes import Outcomes
 from .passes import ForwardPass
@@ -74,7 +74,9 @@ def _memory_for_cohorts(design: Design, outcomes: Outcomes) -> float:
     schedule, horizon = design.schedule, design.problem.horizon
     require_listable(schedule, horizon)
     latest = schedule.cohorts(horizon)[max(schedule.count(horizon) - 2, 0) :]
-    sizes = [x.histories * (_block_bytes(outcomes, x.seen) + 2 * BOX.itemsize).sum() for x in latest]
+    sizes = [
+        x.histories * (_block_bytes(outcomes, x.seen) + 2 * BOX.itemsize).sum() for x in latest
+    ]
     return _memory(design, max(map(sum, pairwise(sizes))) / 2, 20 * latest[0].size * horizon)
 
 

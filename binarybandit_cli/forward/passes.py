@@ -9,17 +9,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Floats, Ints
-from ..design import ASKED, Design
-from ..model import State
+from ..design import Design
 from ..runtime.machine import (
     address_space,
 )
-from ..runtime.progress import Progress
 from ..runtime.simd import LANES, aligned_zeros, columns_for
 from ..runtime.workers import Workers
 from .chances import new_rows
-from .law import Law
-from .layer import BOX, NONE, Layer, asked_in, first_layer, groups_of, live_blocks, live_states
+from .layer import BOX, NONE, Layer, asked_in, first_layer
 from .outcomes import Outcomes
 from .push import Portion, new_flows, push, stride_for
 from .stages import Stage, stages_of

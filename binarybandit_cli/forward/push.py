@@ -91,7 +91,7 @@ def push(
     for nD in range(max(portion.first - depth, 0), portion.stop):
         box, ahead, final = ahead, nothing, nothing
         if nD <= source.t:
-            box = widened(box, *box_of(source.boxes[nD]))
+            box = widened(box, box_of(source.boxes[nD]))
         nC, top = source.t - nD, depth - max(portion.first - nD, 0)
         levels = max(-nC, 0), min(top + 1, depth)
         set_rates(outcomes, flows, source.t, nD)
@@ -101,7 +101,7 @@ def push(
             stack = FlowStack(nC, nD, sD, depth, top, slots[0], slots[1], by_scores)
             advance_stack(chooser, scratch, stack, source, asked, outcomes.cut)
             extent = flows.extents[sD + 1]
-            ahead = widened(ahead, sD, sD + 2, extent["lo"], extent["hi"])
-            final = widened(final, sD, sD + 1, extent["last_lo"], extent["last_hi"])
+            ahead = widened(ahead, Box(sD, sD + 2, extent["lo"], extent["hi"]))
+            final = widened(final, Box(sD, sD + 1, extent["last_lo"], extent["last_hi"]))
         if top == depth and final.r1:
             free = keep_block(flows, portion, target, nD, final, free)

@@ -27,7 +27,7 @@ def chooser_of(design: Design) -> Chooser:
         scoring = rule.scoring._replace(weights=False, epsilon=2 * (1 - problem.randomize))
         rule = rule._replace(scoring=scoring)
     c, d = ((a, b) for a, b in problem.priors)
-    return Chooser(rule, problem.horizon, (c, d), no_actions())
+    return Chooser(rule, problem.horizon, (c, d), no_actions(), (0, 0))
 
 
 def stages_of(design: Design, workers: Workers) -> Iterator[Stage]:

@@ -15,12 +15,12 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..design import Design
 from ..errors import BanditError, TooLargeError
-from ..model import require_solvable
 from ..evidence.decisions import SLACK, z_of
 from ..forward.endings import Course, Histories, histories_in
 from ..forward.layer import Layer
 from ..forward.memory import require_room
 from ..forward.outcomes import for_reaching
+from ..model import require_solvable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..schedule import Stopping
@@ -48,7 +48,7 @@ def _halving(degree: int) -> Floats:
 
 
 def stays_within(shares: Floats, limit: float) -> bool:
-    """At every θ. On an interval, the coefficients bound the polynomial, and the ends are values."""
+    """At every θ. On an interval, the coefficients are bounds, and those at its ends are values."""
     pieces, halving = shares[None], _halving(len(shares) - 1)
     for _ in range(40):
         if not len(pieces := pieces[pieces.max(axis=1) > limit]):
@@ -67,7 +67,9 @@ def raised_to(shares: Floats, degree: int) -> Floats:
     return shares
 
 
-def _candidates(t: int, one_sided: bool, f: Floats, histories: Histories) -> tuple[Floats, Ints, Floats]:
+def _candidates(
+    t: int, one_sided: bool, f: Floats, histories: Histories
+) -> tuple[Floats, Ints, Floats]:
     """Of a block's states that could reject: z, the total successes S, and P(state | S)."""
     nC, nD, cells, rows, mass = histories.total(t)
     z = z_of(nC, nD, cells, rows[:, None])

@@ -8,13 +8,13 @@ from scipy import stats
 from ..arrays import Ints
 from ..design import Design, Split
 from ..errors import BanditError
+from ..evidence.decisions import SLACK
+from ..forward.law import can_reach, final_law
 from ..forward.memory import require_room
 from ..forward.outcomes import at_theta
-from ..forward.law import can_reach, final_law
 from ..model import State
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
-from ..evidence.decisions import SLACK
 
 LONGEST = 2000  # horizon, for a forward pass
 SMALLEST, SMALLEST_BY_PASS = 1e-300, 1e-10  # below these, a p-value is only bounded

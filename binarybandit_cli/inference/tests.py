@@ -17,13 +17,13 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..evidence.decisions import SLACK
-from ..schedule import Stopping
 from ..forward.law import Law
 from ..forward.layer import Block, Layer
 from ..runtime.jit import kernel, step
 from ..runtime.progress import Progress
 from ..runtime.simd import LANES
 from ..runtime.workers import Workers
+from ..schedule import Stopping
 
 TESTS = "z", "fisher", "exact"
 
@@ -56,7 +56,9 @@ def size_of(nC: int, nD: int, sC: int, total: int, one_sided: bool) -> float:
 
 
 @kernel
-def null_law(layer: Layer, total: int, one_sided: bool, log_factorial: Floats, z: Floats, mass: Floats) -> int:
+def null_law(
+    layer: Layer, total: int, one_sided: bool, log_factorial: Floats, z: Floats, mass: Floats
+) -> int:
     """List the size and P(x | S) for the live states with this total, and return how many."""
     count, t, f = 0, layer.t, log_factorial
     for nD in range(t + 1):
@@ -134,7 +136,9 @@ def _mark(
 ) -> None:
     (nC, nD, cells, rows, mass), (by_z, by_fisher, by_exact) = block, out
     for S in range(cells[0] + rows[0], cells[-1] + rows[-1] + 1):
-        accepted[S, 0], accepted[S, 1] = fisher_accepts(nC, nD, S, (thresholds.alpha, thresholds.one_sided), work)
+        accepted[S, 0], accepted[S, 1] = fisher_accepts(
+            nC, nD, S, (thresholds.alpha, thresholds.one_sided), work
+        )
     for i in range(len(rows)):
         for j in range(len(cells)):
             sC, total = cells[j], np.uint64(cells[j] + rows[i])

@@ -1,8 +1,6 @@
 """Solve a problem, online or into a file."""
 
 import math
-import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -24,11 +22,10 @@ from ..model import (
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched
 from ..runtime.usercode import given_function, load_function
-from ..runtime.workers import Workers, thread_count
+from ..runtime.workers import thread_count
 from ..schedule import Flags, Schedule, Stopping, conduct_of, given_in
 from ..solver.protocol import Estimate, Job, Solver
 from ..solver.run import run, solver_for
-
 
 
 def solve(
@@ -109,7 +106,9 @@ def _solver(
         given = vars(problem) | {"from": start is not None, "precision": precision}
         changed = [name for name in usual if given[name] != usual[name]] + [*given_in(flags)]
         if changed:
-            raise InputError(f"--{changed[0].replace('_', '-')} applies to two arms only. Leave it out.")
+            raise InputError(
+                f"--{changed[0].replace('_', '-')} applies to two arms only. Leave it out."
+            )
         return _solver_for(ManyArmProblem(horizon, arm_priors(prior_arm, 3)), None, precision)
     if listed(prior_arm):
         if problem.priors != (Prior(), Prior()):

@@ -17,9 +17,9 @@ from ..forward.endings import Course, Ending
 from ..forward.memory import memory_for
 from ..forward.outcomes import for_reaching, over_priors
 from ..inference.boundaries import allowances, with_boundaries
-from ..model import AnyProblem, CohortProblem, Solution
+from ..model import CohortProblem, Solution
 from ..runtime.machine import LATE_SPACE, PROCESS, fits
-from ..runtime.progress import Progress, shares_of, unwatched
+from ..runtime.progress import Progress, shares_of
 from ..runtime.workers import Workers
 from ..schedule import Cohort, Stopping
 from ..solver.cohorts.recursion import CohortSolver
@@ -49,12 +49,14 @@ class PlansInMemory(PlannedDesign):
 
 class SpendingSolver(CohortSolver):
     def estimate(self, job: Job) -> Estimate:
-        """Each round is a solve and two forward passes, which keep the blocks past the middle too."""
+        """Each round is a solve and two forward passes, which gain nothing from symmetry."""
         once = super().estimate(job)
         codes = sum(cells_in(cohort, self.symmetric) for cohort in self.cohorts[: self.count])
         memory = once.memory_bytes + codes + memory_for(self._design({}), for_reaching()) - PROCESS
         seconds = START_UP + (once.seconds - START_UP) * (1 + 8 * ROUNDS)
-        return once._replace(seconds=seconds, memory_bytes=int(memory), fits=fits(memory, LATE_SPACE))
+        return once._replace(
+            seconds=seconds, memory_bytes=int(memory), fits=fits(memory, LATE_SPACE)
+        )
 
     def set_up(self, workers: Workers, progress: Progress) -> None:
         """Find the boundaries to plan for. The solve that follows repeats the best round's."""
@@ -77,7 +79,9 @@ class SpendingSolver(CohortSolver):
 
     def _design(self, codes: dict[int, NDArray[Any]]) -> Design:
         problem = self.problem
-        return PlansInMemory(problem, self.symmetric, codes).under(problem.schedule, problem.stopping)
+        return PlansInMemory(problem, self.symmetric, codes).under(
+            problem.schedule, problem.stopping
+        )
 
     def _solve_for(self, stopping: Stopping, progress: Progress) -> Design:
         self.stopping, self.progress = stopping, progress
@@ -85,7 +89,9 @@ class SpendingSolver(CohortSolver):
         return self._design({x.number: self.decide(x) for x in self.cohorts[self.first :: -1]})
 
     def _value_of(self, design: Design, progress: Progress) -> float:
-        course = Course(design, over_priors(self.problem.horizon, *self.problem.priors), self.workers)
+        course = Course(
+            design, over_priors(self.problem.horizon, *self.problem.priors), self.workers
+        )
         parts = (self.workers.map(self._worth, found) for _, found in course.endings(progress))
         return sum(map(sum, parts)) + self.low
 
@@ -96,9 +102,13 @@ class SpendingSolver(CohortSolver):
         worth = sC + sD[:, None] + (rewards_on(problem, nC, nD, sC, sD) - self.low)
         if nC + nD == problem.horizon:
             short = min(nC, nD) < problem.min_per_arm
-            return float(np.vdot(mass, worth + problem.after * np.maximum(pC, pD) - self.penalty * short))
+            return float(
+                np.vdot(mass, worth + problem.after * np.maximum(pC, pD) - self.penalty * short)
+            )
         pending, on_c = len(ending.pending) - 1, ending.pending.argmax()
-        rest = (problem.horizon + problem.after - nC - nD - pending) * (pD if ending.rest_on_d else pC)
+        rest = (problem.horizon + problem.after - nC - nD - pending) * (
+            pD if ending.rest_on_d else pC
+        )
         return float(np.vdot(mass, worth + on_c * pC + (pending - on_c) * pD + rest))
 
 

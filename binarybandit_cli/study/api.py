@@ -29,11 +29,11 @@ from ..designs.resolve import two_arm_designs
 from ..errors import BanditError, BusyError, InputError
 from ..evaluation.cases import Cases, Pair, cases_of
 from ..model import Prior, Problem
+from ..planning.api import solve
 from ..runtime.files import PathLike, new_file
 from ..runtime.identity import is_self_contained
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers, thread_count
-from ..planning.api import solve
 from ..store.header import fingerprint
 from ..store.layouts import open_design
 

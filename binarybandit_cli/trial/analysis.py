@@ -13,9 +13,9 @@ from ..designs.resolve import two_arm_designs
 from ..errors import InputError
 from ..evidence.best import compiled_tail
 from ..evidence.beta import quantile
+from ..evidence.decisions import z_of
 from ..evidence.greater import prob_greater
 from ..inference.exact import Exact, exact_test
-from ..evidence.decisions import z_of
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched

@@ -85,7 +85,11 @@ def evaluate(
         results = evaluating.evaluate(designs, **settings, progress=report)
         first = results[0]
         theta: Any = None if first.theta_c is None else (first.theta_c, first.theta_d)
-        laws = evaluating.final_laws(designs, theta=theta, **{name: x for name, x in settings.items() if name not in OF_THE_CASES})
+        laws = evaluating.final_laws(
+            designs,
+            theta=theta,
+            **{name: x for name, x in settings.items() if name not in OF_THE_CASES},
+        )
         draw(draw_evaluations, results, settings["grid"] is not None, laws)
     if style == "table":
         print_evaluations(results, settings["theta"])

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 def solution_fields(solution: "Solution") -> dict[str, Any]:
     names = "horizon", "action", "arm", "value", "proportion", "regret", "seconds"
-    extra = ("plan", "other_plan") * (solution.plan is not None) + ("efficacy",) * bool(solution.efficacy)
+    extra = ("plan", "other_plan") * (solution.plan is not None) + ("efficacy",) * bool(
+        solution.efficacy
+    )
     fields = {name: getattr(solution, name) for name in names[:3] + extra + names[3:]}
     return fields | {"action": int(solution.action)}
 

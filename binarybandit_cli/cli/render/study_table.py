@@ -89,5 +89,5 @@ class Table:
             return None
         asked = (numbers["theta_c"], numbers["theta_d"]) in self.thetas[case.cases.drift]
         noted = any(row[name] for name in row.keys() - _COLUMNS)
-        tested = numbers["alpha"] in (None, case.cases.alpha)
+        tested = numbers["alpha"] is None or case.cases.tests
         return case if asked and tested and not noted else None

@@ -89,7 +89,12 @@ def divide_at_once(scratch: Scratch, size: int, columns: int) -> None:
 @step
 def move_on(scratch: Scratch, count: int, columns: int, cut: float) -> None:
     """Allocate one more subject in a part. The next part has had its turn."""
-    stay, move, most_d, most_c = scratch.parts[count], scratch.parts[count + 1], splat(0.0), splat(0.0)
+    stay, move, most_d, most_c = (
+        scratch.parts[count],
+        scratch.parts[count + 1],
+        splat(0.0),
+        splat(0.0),
+    )
     for j in range(columns):
         mass, chance = load(stay, j), load(scratch.chances, j)
         to_d, to_c = mass * (1 - chance), mass * chance
@@ -102,7 +107,12 @@ def move_on(scratch: Scratch, count: int, columns: int, cut: float) -> None:
 
 @step
 def divide_by_rule(
-    intake: Intake, rule: Rule, source: Masses, tile: Tile, columns: int, scratch: tuple[Scratch, RowScratch]
+    intake: Intake,
+    rule: Rule,
+    source: Masses,
+    tile: Tile,
+    columns: int,
+    scratch: tuple[Scratch, RowScratch],
 ) -> None:
     (own, rows), cohort, waiting = scratch, intake.cohort, intake.on_c[tile.history]
     nC = cohort.seen - tile.nD + waiting
@@ -123,7 +133,9 @@ def divide_by_rule(
 
 
 @step
-def divide_by_plans(intake: Intake, plans: Plans, tile: Tile, columns: int, scratch: Scratch) -> None:
+def divide_by_plans(
+    intake: Intake, plans: Plans, tile: Tile, columns: int, scratch: Scratch
+) -> None:
     """Outcomes that are later than the design expects are filled in, as `allocate` does."""
     (cohort, own), ((aC, bC), (aD, bD)), box = (intake.cohort, plans.cohort), plans.priors, tile.box
     history, nC, nD = tile.history % own.histories, cohort.seen - tile.nD, tile.nD
@@ -134,7 +146,10 @@ def divide_by_plans(intake: Intake, plans: Plans, tile: Tile, columns: int, scra
         sD = filled_in(row, nD, late_d, aD, bD)
         first, apart = cell_of(own, history, nD + late_d, sD, 0), 1
         if swapped:
-            first, apart = cell_of(own, own.histories - 1 - history, nC + late_c, 0, sD), nD + late_d + 1
+            first, apart = (
+                cell_of(own, own.histories - 1 - history, nC + late_c, 0, sD),
+                nD + late_d + 1,
+            )
         for cell in range(LANES * box.lo, LANES * box.hi):
             sC = filled_in(min(cell, nC), nC, late_c, aC, bC) if late_c else min(cell, nC)
             code = np.int64(plans.codes[np.uint64(first + sC * apart)])
@@ -163,7 +178,11 @@ def begin_matrix(intake: Intake, source: Masses, matrix: int, scratch: Scratch) 
 
 @kernel
 def push_rule(
-    intake: Intake, rule: Rule, masses: tuple[Masses, Masses], matrices: Ints, scratch: tuple[Scratch, RowScratch]
+    intake: Intake,
+    rule: Rule,
+    masses: tuple[Masses, Masses],
+    matrices: Ints,
+    scratch: tuple[Scratch, RowScratch],
 ) -> None:
     (source, target), own, size = masses, scratch[0], intake.cohort.size
     for count in range(1, size + 1):
@@ -172,7 +191,9 @@ def push_rule(
         whole = begin_matrix(intake, source, matrix, own)
         for first in range(whole.box.r0, whole.box.r1, TALL):
             tile = tile_of(whole, first)
-            divide_by_rule(intake, rule, source, tile, begin_tile(source, matrix, tile, own), scratch)
+            divide_by_rule(
+                intake, rule, source, tile, begin_tile(source, matrix, tile, own), scratch
+            )
             spread(intake, own, whole.box, tile, target)
 
 

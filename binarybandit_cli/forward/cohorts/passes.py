@@ -35,12 +35,14 @@ class CohortPass:
         self.successes = Successes(design, outcomes)
 
     def layers(self) -> Iterator[Layer]:
-        """What each cohort after the first starts in. The pass goes on from whatever it then holds."""
+        """The layer after each cohort. The pass goes on from whatever it then holds."""
         source = Masses(layer := first_layer(), layer.boxes.copy())
         for cohort, push_from in zip(self.cohorts[:-1], self._pushes(), strict=False):
             matrices, target = np.flatnonzero(source.live["r1"]), self._target(cohort, source)
             if len(matrices):
-                push = partial(push_from(source.layer), self._intake(cohort, matrices), (source, target))
+                push = partial(
+                    push_from(source.layer), self._intake(cohort, matrices), (source, target)
+                )
                 for tasks in self._rounds(cohort, source, matrices):
                     self.workers.run(push, tasks)
             touched = np.flatnonzero(target.live["r1"])
@@ -64,16 +66,22 @@ class CohortPass:
         due = self.cohorts[cohort.seen // size]._replace(size=cohort.revealed)
         nD = np.unique(matrices % (cohort.seen + 1))
         factors, tables[nD] = self.successes.factors(due, cohort.seen - nD)
-        on_c = counts_on_c(cohort.histories, size) if cohort.size else np.zeros(cohort.histories, int)
+        on_c = (
+            counts_on_c(cohort.histories, size) if cohort.size else np.zeros(cohort.histories, int)
+        )
         return Intake(cohort, self.outcomes, on_c, factors, tables)
 
     def _rounds(self, cohort: Cohort, source: Masses, matrices: Ints) -> Iterator[list[Ints]]:
-        """Two rounds of tasks. In each, no two tasks add to one matrix, so threads change no sum."""
+        """Two rounds of tasks. In each, no two add to one matrix, so threads change no sum."""
         history, nD = np.divmod(matrices, cohort.seen + 1)
         terms = LANES * (cohort.size + 1) * (cohort.revealed + 20)
-        count = int(min(1 + terms * columns_in(source.live[matrices]).sum() / TASK_TERMS, MOST_RUNS))
+        count = int(
+            min(1 + terms * columns_in(source.live[matrices]).sum() / TASK_TERMS, MOST_RUNS)
+        )
         run = nD // max(cohort.revealed + 1, cohort.seen // count + 1)
-        lines = min(max(cohort.next_histories // (cohort.size + 1), 1), count // (run.max() + 1) or 1)
+        lines = min(
+            max(cohort.next_histories // (cohort.size + 1), 1), count // (run.max() + 1) or 1
+        )
         line = history % max(cohort.next_histories // (cohort.size + 1), 1) % lines
         for parity in range(2):
             mine = run % 2 == parity
@@ -100,7 +108,10 @@ class CohortPass:
 
     def _by_plans(self, design: PlannedDesign, cohort: Cohort, layer: Layer) -> Push:
         own = design.cohorts[cohort.number if cohort.size else 0]
-        laws, (c, d) = laws_of(own.size, design.problem.randomize), map(tuple, design.problem.priors)
+        laws, (c, d) = (
+            laws_of(own.size, design.problem.randomize),
+            ((a, b) for a, b in design.problem.priors),
+        )
         plans = Plans(own, design.codes_of(own), laws.T.copy(), (c, d), design.symmetric)
         return lambda intake, masses, some: push_plans(intake, plans, masses, some, self._scratch())
 
@@ -121,5 +132,7 @@ class CohortPass:
         pending = (allocated.min(axis=1) >= 0) & (allocated.sum(axis=1) > cohort.seen)
         forced = np.full(len(allocated), -1.0)
         if (urgent := pending & cannot_wait(self.design.problem, allocated)).any():
-            forced[urgent] = self.design.chances(np.zeros((urgent.sum(), 4), int), allocated[urgent])[:, 0]
+            forced[urgent] = self.design.chances(
+                np.zeros((urgent.sum(), 4), int), allocated[urgent]
+            )[:, 0]
         return forced.reshape(before.shape)

@@ -70,7 +70,17 @@ def new_scratch(horizon: int, size: int) -> Scratch:
     c, d = (new_prediction(size, width) for _ in range(2))
     parts = aligned_zeros((size + 1) * (TALL * width + LANES)).reshape(size + 1, -1)
     padded, halfway, chances = (aligned_zeros((TALL + 4) * width) for _ in range(3))
-    return Scratch(c, d, parts, padded, halfway, chances, np.zeros(TALL * width, np.uint32), np.zeros(size + 1, bool), np.zeros(size + 1))
+    return Scratch(
+        c,
+        d,
+        parts,
+        padded,
+        halfway,
+        chances,
+        np.zeros(TALL * width, np.uint32),
+        np.zeros(size + 1, bool),
+        np.zeros(size + 1),
+    )
 
 
 @step
@@ -94,7 +104,9 @@ def bound_targets(cohort: Cohort, live: NDArray[np.void], boxes: NDArray[np.void
         tile = Tile(history, nD, box_of(live[matrix]))
         for count in range(cohort.size + 1 if tile.box.r1 else 0):
             c, target = target_of(cohort, tile, count)
-            set_box(boxes[target], widened(box_of(boxes[target]), *reach_of(cohort, tile, tile.box, c)))
+            set_box(
+                boxes[target], widened(box_of(boxes[target]), reach_of(cohort, tile, tile.box, c))
+            )
 
 
 @step
@@ -107,7 +119,7 @@ def extent_of(cells: Floats, origin: int, stride: int, box: Box, cut: float) -> 
             lo += 1
         while lo < hi and not below(cut, load(cells, start + hi - 1)):
             hi -= 1
-        found = widened(found, row, row + 1, lo, hi)
+        found = widened(found, Box(row, row + 1, lo, hi))
     return found
 
 
@@ -147,7 +159,9 @@ def set_ways(intake: Intake, scratch: Scratch, nD: int, c: int, term: int) -> No
 
 
 @step
-def add_revealed(scratch: Scratch, box: Box, reach: Box, c: int, margin: int, target: Layer, matrix: int) -> None:
+def add_revealed(
+    scratch: Scratch, box: Box, reach: Box, c: int, margin: int, target: Layer, matrix: int
+) -> None:
     """Add the padded part's mass to the target, after the outcomes of c on C and the rest on D."""
     rows, d, by_c, by_d = box.r1 - box.r0, reach.r1 - box.r1, scratch.c.weights, scratch.d.weights
     padded, wide = LANES * (box.hi - box.lo + 2 * margin), LANES * (reach.hi - reach.lo)
@@ -155,7 +169,13 @@ def add_revealed(scratch: Scratch, box: Box, reach: Box, c: int, margin: int, ta
         for at in range(0, wide, LANES):
             first, back = LANES * margin + at - c, 1 - by_c.shape[1]
             sums = along_rows(
-                by_c, c * by_c.shape[1] + first, back, scratch.padded, row * padded + first, padded, c + 1
+                by_c,
+                c * by_c.shape[1] + first,
+                back,
+                scratch.padded,
+                row * padded + first,
+                padded,
+                c + 1,
             )
             store_four(scratch.halfway, row * wide + at, wide, sums)
     (origin, stride), on = origin_of(target, matrix), by_d.shape[1] - 1
@@ -185,7 +205,11 @@ def spread(intake: Intake, scratch: Scratch, whole: Box, tile: Tile, target: Mas
         for row in range(box.r0, box.r1):
             for j in range(box.lo - margin, box.hi + margin):
                 inside = box.lo <= j < box.hi
-                store(scratch.padded, at, load(part, origin + row * width + j) if inside else splat(0.0))
+                store(
+                    scratch.padded,
+                    at,
+                    load(part, origin + row * width + j) if inside else splat(0.0),
+                )
                 at += 1
         c, matrix = target_of(cohort, tile, count)
         reach = reach_of(cohort, tile, box, c)
@@ -194,4 +218,4 @@ def spread(intake: Intake, scratch: Scratch, whole: Box, tile: Tile, target: Mas
             weigh(scratch.c, c, LANES * (box.lo - whole.lo), LANES * (box.hi - box.lo + 2 * margin))
             weigh(scratch.d, cohort.revealed - c, box.r0 - whole.r0, box.r1 - box.r0)
             add_revealed(scratch, box, reach, c, margin, target.layer, matrix)
-        set_box(target.live[matrix], widened(box_of(target.live[matrix]), *reach))
+        set_box(target.live[matrix], widened(box_of(target.live[matrix]), reach))

@@ -17,7 +17,9 @@ def require_known_orders(design: Design) -> None:
     """Given a cohort's count on C, its order must not depend on the outcomes seen."""
     scoring = design.scoring
     counting = scoring.counting and (scoring.clip or not design.exploration)
-    if design.schedule.cohort > 1 and (counting or scoring.kind == STORED and design.problem.min_per_arm):
+    if design.schedule.cohort > 1 and (
+        counting or scoring.kind == STORED and design.problem.min_per_arm
+    ):
         raise InputError(
             f"Within a cohort, {design.label} orders its subjects by the outcomes seen, so a drift "
             "cannot be evaluated exactly. Leave out --drift or --cohort."
@@ -30,10 +32,12 @@ class Successes:
         self._laws: dict[tuple[int, bytes], Floats] = {}
 
     def factors(self, cohort: Cohort, counts: Ints) -> tuple[Floats, Ints]:
-        """`Intake.factors` of a cohort that may follow so many subjects on C, and each one's table."""
+        """Those of a cohort, and its table after each of these counts on C."""
         size, tables = cohort.size, np.zeros(len(counts), np.int64)
         if not self.outcomes.drift or not size:
-            rates = np.array([self.outcomes.c[0], self.outcomes.d[0]] if self.outcomes.fixed else [0, 0])
+            rates = np.array(
+                [self.outcomes.c[0], self.outcomes.d[0]] if self.outcomes.fixed else [0, 0]
+            )
             return _binomials(size, *rates)[None, :, None], tables
         laws = [self.law(cohort, nC) for nC in counts.tolist()]
         distinct = list({id(law): law for law in laws}.values())
@@ -64,7 +68,7 @@ class Successes:
         return self._laws[key]
 
     def _chances(self, cohort: Cohort, nC: int) -> Floats:
-        """Of C, by subjects so far and those on C. Where one chance holds, any other gives the same orders."""
+        """Of C, by subjects so far and those on C. Any steady chance gives the orders of 0.5."""
         design, (before, count) = self.design, np.indices((cohort.size, cohort.size + 1))
         chances = np.full(before.shape, 0.5)
         if cohort.size > 1 and design.scoring.kind not in (PLANNED, ASKED):

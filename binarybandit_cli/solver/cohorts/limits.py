@@ -22,14 +22,16 @@ def require_listable(schedule: Schedule, horizon: int) -> None:
         )
     if (digits := unseen * log10(size + 1)) > log10(MAX_HISTORIES):
         raise TooLargeError(
-            f"{schedule} is too large to be exact. Its {unseen:,} unseen cohorts multiply memory and "
-            f"time by about 1e{digits:.0f}, and the limit is {MAX_HISTORIES:,}. {WAYS_OUT}"
+            f"{schedule} is too large to be exact. Its {unseen:,} unseen cohorts multiply "
+            f"memory and time by about 1e{digits:.0f}, and the limit is {MAX_HISTORIES:,}. "
+            f"{WAYS_OUT}"
         )
 
 
 def require_fit(schedule: Schedule, horizon: int, size: float, reserved: float = 0) -> None:
     if fits(size, reserved) is False:
         raise TooLargeError(
-            f"{schedule} at T = {horizon} is too large to be exact. It needs about {size_text(size)} "
-            f"of memory, and {size_text(memory_for_job())} is available. {WAYS_OUT}"
+            f"{schedule} at T = {horizon} is too large to be exact. It needs about "
+            f"{size_text(size)} of memory, and {size_text(memory_for_job())} is available. "
+            f"{WAYS_OUT}"
         )

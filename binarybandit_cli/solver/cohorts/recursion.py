@@ -69,7 +69,9 @@ class CohortSolver(Solver):
         seconds += bool(problem.finale) * PER_REWARD * problem.horizon**3 / 3
         values = [8 * self._room(parity) for parity in range(2)]
         scratch = 8 * (size + 1) * (32 * TALL + 6 * problem.horizon)
-        memory = PROCESS + sum(values) + max(codes) * code_type(size).itemsize + job.threads * scratch
+        memory = (
+            PROCESS + sum(values) + max(codes) * code_type(size).itemsize + job.threads * scratch
+        )
         design = job.stored * int(8e3 + 0.6 * sum(x**0.85 for x in codes[: self.count]))
         checkpoints = job.checkpoint_bytes(seconds, max(values), design)
         return Estimate(seconds, memory, design, checkpoints, fits(memory, LATE_SPACE))
@@ -165,7 +167,7 @@ class CohortSolver(Solver):
         return cells_in(cohort, self.symmetric) * (cohort.size + 1) * terms
 
     def _sizes(self, number: int) -> Ints:
-        """By block. Past the middle, a symmetric problem keeps those that the cohort before reads."""
+        """By block. Past the middle, symmetry keeps only those that the cohort before reads."""
         cohort, before = self.cohorts[number], self.cohorts[number - 1]
         if number > self.first and not (self.problem.after or self.problem.finale):
             return np.zeros(0, np.int64)
@@ -190,10 +192,12 @@ class CohortSolver(Solver):
         laws = laws_of(size, problem.randomize)[code_of(np.arange(size + 1), 0)]
         nC = np.arange(problem.horizon + 1)
         short = np.minimum(nC, problem.horizon - nC) < problem.min_per_arm
-        penalties = self.penalty * (short & (cohort.number == self.count - 1))
+        penalties = np.where(short & (cohort.number == self.count - 1), self.penalty, 0.0)
         on_c = counts_on_c(cohort.histories, problem.schedule.cohort) * (size > 0)
         c, d = ((a, b) for a, b in problem.priors)
-        return Choice(cohort, c, d, laws[: len(laws) * (problem.randomize < 1)], penalties, on_c, self.tie)
+        return Choice(
+            cohort, c, d, laws[: len(laws) * (problem.randomize < 1)], penalties, on_c, self.tie
+        )
 
     def _rewards(self, t: int, nD: int) -> tuple[Floats, Floats, Floats | float]:
         """In a block: each arm's posterior mean, and the finale."""

@@ -152,11 +152,16 @@ def choose(
         for at in range(0, tile.width, LANES):
             lead = (aC + load_from(scratch.c.counts, tile.sC + at)) * inverse - pD
             for count in range(size + 1):
-                i, earned = first + count * stride + at, count * lead + (size * pD - penalties[count])
+                i, earned = (
+                    first + count * stride + at,
+                    count * lead + (size * pD - penalties[count]),
+                )
                 store_from(worth, i, earned + load_from(worth, i) if later else earned)
         if len(choice.laws):
             for plan in range(size + 1):
-                sums = across_rows(choice.laws, plan * (size + 1), 1, worth, first, stride, size + 1)
+                sums = across_rows(
+                    choice.laws, plan * (size + 1), 1, worth, first, stride, size + 1
+                )
                 store_four(scratch.mixed, plan * FOUR, LANES, sums)
             worth, first, apart = scratch.mixed, 0, FOUR
         place = place_of(now, tile.history, tile.nD, sD, tile.sC)

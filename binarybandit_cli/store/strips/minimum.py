@@ -1,7 +1,5 @@
 """Keep a design's minimum per arm while outcomes are pending."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
