@@ -88,7 +88,7 @@ def test_answers_survive_a_small_cache(monkeypatch):
 
 @pytest.mark.parametrize("settings", [{}, {"prior_c": (2, 3), "after": 100_000, "min_per_arm": 9}])
 def test_the_documented_reader(settings):
-    code, _ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.DOTALL)
+    code, *_ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.DOTALL)
     exec(code, reader := {})
     bb.solve(150, **settings, out="design.h5")
     random = np.random.default_rng(0)
