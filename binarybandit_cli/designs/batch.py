@@ -14,7 +14,7 @@ from .indices import new_work
 from .rules import Arm
 
 NUMBER, A, B, S, F, N, SPARE = range(7)  # the rows of a batch's table
-PHASE = record("number start end turn")
+PHASE = record("number end turn")
 
 
 class Batch(NamedTuple):

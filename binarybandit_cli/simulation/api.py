@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from itertools import product
-from typing import Any, NamedTuple
+from itertools import groupby, product
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -16,12 +16,15 @@ from ..design import Design
 from ..designs.bounds import regret_bound
 from ..designs.resolve import DesignLike, designs_of
 from ..errors import InputError
-from ..model import arm_priors
+from ..model import arm_priors, require_arms, require_modest
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
-from .runs import Game, compiled_for_runs, world_of
+from ..schedule import Flags
+from .calibration import calibrated
+from .monitor import Monitor, endings_of
+from .runs import MAX_RUNS, Game, compiled_for_runs, world_of
 
-MAX_ARMS, MAX_RUNS, MAX_DELAY = 1000, 10**8, 10**6
+MAX_ARMS = 1000
 
 
 class Curve(NamedTuple):
@@ -50,6 +53,34 @@ class Simulation:
     prob_best_arm: float
     pulls: tuple[float, ...]
     curve: Curve = field(compare=False, repr=False)
+    cohort: int = 1
+    subjects_mean: float | None = None
+    subjects_mean_se: float | None = None
+    reject_for_d: float | None = None
+    reject_for_d_se: float | None = None
+    reject_for_c: float | None = None
+    reject_for_c_se: float | None = None
+    prob_futile: float | None = None
+    prob_futile_se: float | None = None
+    prob_stop: tuple[float, ...] | None = None
+    prob_stop_se: tuple[float, ...] | None = None
+    efficacy: tuple[float | None, ...] | None = None
+    efficacy_exact: bool | None = None
+    prob_under_minimum: float | None = None
+    prob_under_minimum_se: float | None = None
+    alpha: float | None = None
+    reject_z: float | None = None
+    reject_z_se: float | None = None
+    reject_fisher: float | None = None
+    reject_fisher_se: float | None = None
+
+
+def unused_fields(results: Sequence[Simulation]) -> set[str]:
+    """The optional fields that no result has. A standard error goes with its mean."""
+    unused = {
+        x.name for x in fields(Simulation) if all(getattr(y, x.name) == x.default for y in results)
+    }
+    return {name for name in unused if name.removesuffix("_se") in unused}
 
 
 class Round(NamedTuple):
@@ -67,10 +98,11 @@ def simulate(
     means: Sequence[float] | Sequence[Sequence[float]],
     runs: int = 1000,
     seed: int | None = None,
-    delay: int = 0,
     prior_arm: Any = None,
+    tests: bool = False,
     threads: int | None = None,
     progress: Progress = unwatched,
+    **flags: Unpack[Flags],
 ) -> list[Simulation]:
     """The pseudo-regret of each design, on each set of arms.
 
@@ -78,19 +110,15 @@ def simulate(
         design: As for `evaluate`. A stored design brings its own horizon.
         means: Each arm's true success rate, or several such sets.
         seed: Gives the same results on any number of threads. By default one is drawn.
-        delay: The subjects allocated before each outcome is known.
         prior_arm: A Beta prior (a, b) for every arm, or one for each. By default (1, 1).
+        tests: Add the rejection rates of the z test and of Fisher's.
+        flags: The schedule and the stops, as for `evaluate`.
     """
     runs = whole("The number of runs", runs, 1, MAX_RUNS)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        games = _games(design, horizon, means, seed, delay, prior_arm, stack)
-        games = _solved(games, threads, stack)
-        stages = shares_of(progress, [game.world.horizon * game.arms for game in games])
-        return [
-            _summary(game, runs, delay, workers, stage)
-            for game, stage in zip(games, stages, strict=True)
-        ]
+        games = games_of(design, horizon, means, seed, prior_arm, tests, flags, stack)
+        return played(games, runs, workers, progress)
 
 
 def trace(
@@ -99,21 +127,24 @@ def trace(
     *,
     means: Sequence[float],
     seed: int | None = None,
-    delay: int = 0,
     prior_arm: Any = None,
     threads: int | None = None,
+    **flags: Unpack[Flags],
 ) -> Iterator[Round]:
     """The first run that `simulate` would play with these arguments, round by round."""
     with ExitStack() as stack:
-        game, *others = _games(design, horizon, means, seed, delay, prior_arm, stack)
+        game, *others = games_of(design, horizon, means, seed, prior_arm, False, flags, stack)
         if others:
             raise InputError("A trace follows one run. Give one design and one set of means.")
-        (game,) = _solved([game], threads, stack)
+        with Workers(threads) as workers:
+            ready = stack.enter_context(game.design.ready(workers.threads))
+            game = calibrated(replace(game, design=ready), workers, unwatched)
+        monitor = Monitor(game.design, game.looks, 1)
         gaps, regret = (game.world.means.max() - game.world.means).tolist(), 0.0
-        for rounds, _, tally in game.stretches(range(1), kept=game.stretch):
-            for t, code in zip(
-                rounds, tally.log[:, 0].take(rounds, mode="wrap").tolist(), strict=True
-            ):
+        for rounds, position in game.stretches(range(1), kept=game.stretch):
+            monitor.watch(rounds.stop, position)
+            codes = position.tally.log[:, 0].take(rounds, mode="wrap").tolist()
+            for t, code in zip(rounds, codes, strict=True):
                 regret += gaps[code // 2]
                 yield Round(t + 1, code // 2 + 1, code % 2, regret, game.seed)
 
@@ -126,59 +157,93 @@ def _checked_means(means: Any) -> tuple[float, ...]:
     return tuple(real("Each mean", mean, 0, 1) for mean in means)
 
 
-def _games(
+def games_of(
     design: Any,
     horizon: int | None,
     means: Any,
     seed: int | None,
-    delay: int,
     prior_arm: Any,
+    tests: bool,
+    flags: Flags,
     stack: ExitStack,
 ) -> list[Game]:
     """Every design on every set of arms, all checked before any is solved or played."""
     if not (sets := list(map(_checked_means, listed(means, 1)))):
         raise InputError("Give the arms' true success rates with --means.")
     seed = secrets.randbits(48) if seed is None else whole("The seed", seed, 0, 2**64 - 1)
-    delay = whole("The delay", delay, 0, MAX_DELAY)
 
     @cache
     def designs_for(arms: int) -> list[Design]:
         priors = arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms
-        return designs_of(design, horizon, priors, stack, {"delay": delay})
+        if tests or flags.get("alpha"):
+            require_arms("A test", (2,), arms)
+        designs = designs_of(design, horizon, priors, stack, flags)
+        for each in designs:
+            if each.stopping.stop_if_best:
+                require_modest(*each.problem.priors)
+        return designs if tests else [x.but(stopping=x.stopping.with_a_test()) for x in designs]
 
     if len({x.problem.horizon for x in designs_for(len(sets[0]))}) > 1:
         raise InputError("A stored design has its own horizon, and all must agree.")
     shared, games = cache(compiled_for_runs), []  # it remembers dear scores
     for at, rates in product(range(len(listed(design))), sets):
         tuned = designs_for(len(rates))[at].tuned(rates)
-        games.append(
-            Game(tuned, shared(tuned), world_of(tuned.problem.horizon, delay, rates), seed)
-        )
+        games.append(Game(tuned, shared(tuned), world_of(tuned, rates), seed, tests))
     return games
 
 
-def _solved(games: list[Game], threads: int | None, stack: ExitStack) -> list[Game]:
-    ready = cache(lambda design: stack.enter_context(design.ready(threads)))
-    return [replace(game, design=ready(game.design)) for game in games]
+def played(games: list[Game], runs: int, workers: Workers, progress: Progress) -> list[Simulation]:
+    """Each design is solved, and its boundaries are found, once."""
+    results, by_design = [], [list(same) for _, same in groupby(games, lambda game: game.design)]
+    sizes = [sum(game.world.horizon * game.arms for game in same) for same in by_design]
+    for same, stage in zip(by_design, shares_of(progress, sizes), strict=True):
+        finding = 3 * same[0].design.stopping.needs_boundaries
+        first, *rest = shares_of(stage, [finding, *[1] * len(same)])
+        with same[0].design.ready(workers.threads) as ready:
+            found = calibrated(replace(same[0], design=ready), workers, first)
+            for game, part in zip(same, rest, strict=True):
+                results.append(_summary(replace(found, world=game.world), runs, workers, part))
+    return results
 
 
-def _summary(game: Game, runs: int, delay: int, workers: Workers, progress: Progress) -> Simulation:
+def _endings(game: Game, means: Floats, errors: Floats | None) -> dict[str, Any]:
+    stopping, found = game.design.stopping, dict[str, Any]()
+    names = np.array(endings_of(game.design, game.tests))
+    for suffix, values in {"": means, "_se": errors}.items():
+        if values is not None:
+            found |= {
+                name + suffix: x for name, x in zip(names.tolist(), values.tolist(), strict=True)
+            }
+            if stopping.decides:
+                found["prob_stop" + suffix] = tuple(values[names == "prob_stop"].tolist())
+    if stopping.decides:
+        found["efficacy"] = stopping.boundaries
+    if stopping.spending:
+        found["efficacy_exact"] = game.exact
+    return found | {"alpha": stopping.alpha if game.tests else None}
+
+
+def _summary(game: Game, runs: int, workers: Workers, progress: Progress) -> Simulation:
     mean, sd = game.measure(runs, workers, progress)
     world, means = game.world, tuple(game.world.means.tolist())
     curve = Curve(world.marks, mean.regret, sd.regret / np.sqrt(runs))
+    schedule = game.design.schedule
+    plain = schedule.immediate and not game.looks
     return Simulation(
         design=game.design.label,
         horizon=world.horizon,
         means=means,
-        delay=delay,
+        delay=schedule.delay,
         runs=runs,
         seed=game.seed,
         regret_mean=float(curve.mean[-1]),
         regret_se=float(curve.se[-1]) if runs > 1 else None,
-        regret_bound=None if delay else regret_bound(game.design, means),
+        regret_bound=regret_bound(game.design, means) if plain else None,
         successes_mean=mean.successes,
         successes_sd=sd.successes if runs > 1 else None,
         prob_best_arm=mean.found_best,
         pulls=tuple(mean.pulls.tolist()),
         curve=curve,
+        cohort=schedule.cohort,
+        **_endings(game, mean.endings, sd.endings / np.sqrt(runs) if runs > 1 else None),
     )

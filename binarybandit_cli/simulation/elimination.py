@@ -2,6 +2,7 @@
 
 from math import ceil, log
 
+from ..arrays import Floats
 from ..designs.batch import Batch, spare_rows
 from ..designs.rules import TIE, Trial
 from ..runtime.jit import step
@@ -14,37 +15,38 @@ def pulls_in_phase(phase: int, arms: int, horizon: int) -> int:
 
 
 @step
-def note_outcome(batch: Batch, run: int, at: int, subject: int, success: int) -> None:
-    _, won, seen = spare_rows(batch.table)
-    if subject >= batch.phases[run]["start"]:
-        won[at] += success
-        seen[at] += 1
+def rate_in_phase(batch: Batch, at: int) -> float:
+    """Of the outcomes seen, or -1 if there are none."""
+    _, won_before, pulled_before = spare_rows(batch.table)
+    seen = batch.s[at] + batch.f[at] - pulled_before[at]
+    return (batch.s[at] - won_before[at]) / seen if seen > 0 else -1.0
 
 
 @step
-def next_phase(batch: Batch, run: int, trial: Trial) -> None:
+def next_phase(batch: Batch, won: Floats, run: int, trial: Trial) -> None:
     phase, best, live = batch.phases[run], 0.0, 0
-    dropped, won, seen = spare_rows(batch.table)
+    dropped, won_before, pulled_before = spare_rows(batch.table)
     for at in range(run, len(batch.s), batch.lanes):
-        if phase["number"] and seen[at] and not dropped[at]:
-            best = max(best, won[at] / seen[at])
+        if not dropped[at]:
+            best = max(best, rate_in_phase(batch, at))
     for at in range(run, len(batch.s), batch.lanes):
-        if seen[at] and best - won[at] / seen[at] > 0.5 ** phase["number"] + TIE:
+        rate = rate_in_phase(batch, at)
+        if rate >= 0 and best - rate > 0.5 ** phase["number"] + TIE:
             dropped[at] = 1
-        live, won[at], seen[at] = live + (not dropped[at]), 0, 0
+        live, won_before[at], pulled_before[at] = live + (not dropped[at]), won[at], batch.n[at]
     phase["number"] += 1
-    phase["start"], phase["turn"] = trial.allocated, -1
-    phase["end"] = phase["start"] + live * pulls_in_phase(
+    phase["turn"] = -1
+    phase["end"] = trial.allocated + live * pulls_in_phase(
         phase["number"], batch.arms, trial.horizon
     )
 
 
 @step
-def eliminate(batch: Batch, run: int, trial: Trial) -> None:
+def eliminate(batch: Batch, won: Floats, run: int, trial: Trial) -> None:
     """Give the next live arm its turn."""
     phase, dropped = batch.phases[run], spare_rows(batch.table)[0]
     if trial.allocated >= phase["end"]:
-        next_phase(batch, run, trial)
+        next_phase(batch, won, run, trial)
     phase["turn"] = (phase["turn"] + 1) % batch.arms
     while dropped[phase["turn"] * batch.lanes + run]:
         phase["turn"] = (phase["turn"] + 1) % batch.arms

@@ -7,37 +7,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..design import PHASED, RISING, SAMPLED, Scoring
-from ..designs.batch import Batch
+from ..design import PHASED, PLANNED, RISING, SAMPLED, THOMPSON, Scoring
+from ..designs.batch import Batch, spare_rows
 from ..designs.chances import find_chances
 from ..designs.compiled import Compiled, scoring_at
 from ..designs.rules import Trial
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, load, one_if_below, splat, store
 from .contenders import score_contenders
-from .elimination import eliminate, note_outcome
+from .elimination import eliminate
 from .sampling import Noise, sample
 
 
 class World(NamedTuple):
     horizon: int
-    delay: int
+    cohort: int
+    lag: int  # the subjects whom the first of a cohort does not see
     means: Floats
     marks: Ints  # the rounds after which regret is noted, ending with the horizon
 
 
 class Tally(NamedTuple):
-    """By run."""
+    """By run. Pending outcomes wait in `totals` if it has room for any, and otherwise in `log`."""
 
     draws: Floats  # this round's uniform numbers, and then its arms
     log: NDArray[np.int16]  # by round, as far back as is needed: 2 * arm + outcome
-    successes: Floats
+    totals: Floats  # successes and subjects at the end of each recent cohort, laid out as `won`
+    given: Ints  # the arm for the rest of a run that has stopped, or -1; empty without looks
+    won: Floats  # successes, seen or not, by arm and then by run
     regret: Floats
     curve: Floats  # by mark
 
 
 @step
-def score_by_run(scoring: Scoring, batch: Batch, noise: Noise, trial: Trial) -> None:
+def score_by_run(scoring: Scoring, batch: Batch, noise: Noise, won: Floats, trial: Trial) -> None:
     """The kinds of design that need a run's past, or its random numbers."""
     if scoring.kind == RISING:
         score_contenders(scoring.code, batch, trial)
@@ -45,7 +48,11 @@ def score_by_run(scoring: Scoring, batch: Batch, noise: Noise, trial: Trial) -> 
         sample(batch, noise)
     elif scoring.kind == PHASED:
         for run in range(batch.runs):
-            eliminate(batch, run, trial)
+            eliminate(batch, won, run, trial)
+    elif scoring.kind == PLANNED:
+        targets = spare_rows(batch.table)[0]
+        for at in range(len(targets)):
+            batch.scores[at] = max(targets[at] - batch.n[at], 0.0)
 
 
 @step
@@ -61,14 +68,27 @@ def draw_arms(batch: Batch, draws: Floats) -> None:
 
 
 @step
-def reveal(rule: Compiled, batch: Batch, tally: Tally, subject: int) -> None:
+def reveal(batch: Batch, tally: Tally, subject: int) -> None:
     log = tally.log[subject % len(tally.log)]
     for run in range(batch.runs):
         at, success = np.uint64((log[run] >> 1) * batch.lanes + run), log[run] & 1
         batch.s[at] += success
         batch.f[at] += 1 - success
-        if rule.scoring.kind == PHASED:
-            note_outcome(batch, run, int(at), subject, success)
+
+
+@step
+def end_cohort(world: World, batch: Batch, tally: Tally, subjects: int) -> None:
+    """Show what the next cohort sees."""
+    due, kept = subjects - world.lag, len(tally.totals)
+    if kept:
+        number = subjects // world.cohort
+        newest, oldest = tally.totals[number % kept], tally.totals[(number + 1) % kept]
+        for at in range(len(batch.s)):
+            newest[0, at], newest[1, at] = tally.won[at], batch.n[at]
+            batch.s[at], batch.f[at] = oldest[0, at], oldest[1, at] - oldest[0, at]
+    elif due > 0:
+        for subject in range(due - world.cohort, due):
+            reveal(batch, tally, subject)
 
 
 @kernel
@@ -79,26 +99,33 @@ def play(
     best, mark, settings = 0.0, 0, rule.scoring.settings
     for mean in world.means:
         best = max(best, mean)
+    start = rounds[0] - rounds[0] % world.cohort
     for t in range(*rounds):
-        seen, turn = max(t - world.delay, 0), 2 * t % noise.uniform.shape[1]
+        seen, turn = max(start - world.lag, 0), 2 * t % noise.uniform.shape[1]
         trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, settings, batch.work)
         for run in range(batch.runs):
             tally.draws[run] = noise.uniform[run, np.uint64(turn)]
         scoring = scoring_at(rule.scoring, t // batch.arms)
-        score_by_run(scoring, batch, noise, trial)
-        find_chances(rule, scoring, batch, trial)
+        score_by_run(scoring, batch, noise, tally.won, trial)
+        if scoring.kind != THOMPSON or t == start or t == scoring.burn_in * batch.arms:
+            find_chances(rule, scoring, batch, trial)  # P(best) is dear, and lasts for a cohort
         draw_arms(batch, tally.draws)
+        for run in range(len(tally.given)):
+            if tally.given[run] >= 0:
+                tally.draws[run] = tally.given[run]
         pulled = tally.log[t % len(tally.log)]
         for run in range(batch.runs):
             arm = int(tally.draws[run])
             mean = world.means[np.uint64(arm)]
             success = noise.uniform[run, np.uint64(turn + 1)] < mean
-            batch.n[np.uint64(arm * batch.lanes + run)] += 1
+            at = np.uint64(arm * batch.lanes + run)
+            batch.n[at] += 1
             pulled[run] = 2 * arm + success
-            tally.successes[run] += success
+            tally.won[at] += success
             tally.regret[run] += best - mean
-        if t >= world.delay:
-            reveal(rule, batch, tally, t - world.delay)
+        if t + 1 == start + world.cohort:
+            start = t + 1
+            end_cohort(world, batch, tally, start)
         while world.marks[mark] <= t:
             mark += 1
         for run in range(batch.runs if world.marks[mark] == t + 1 else 0):

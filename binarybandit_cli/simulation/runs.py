@@ -1,9 +1,10 @@
 """Play runs in batches, each with its own random stream, and pool their results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple
+from functools import cached_property, partial, reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..design import (
     BY_LAYER,
     CHEAP,
     FOR_EVER,
+    PLANNED,
     RISING,
     SAMPLED,
     SCORED,
@@ -20,18 +22,24 @@ from ..design import (
     THOMPSON,
     Design,
 )
-from ..designs.batch import Batch, new_batch
+from ..designs.batch import new_batch
 from ..designs.compiled import Compiled, compiled
 from ..errors import InputError
 from ..model import MAX_HORIZON
 from ..runtime.progress import Progress, unwatched
-from ..runtime.simd import LANES, aligned_zeros
+from ..runtime.simd import LANES
 from ..runtime.workers import Workers
-from .rounds import Tally, World, play
+from ..store.cohorts.plans import PlannedDesign
+from .monitor import Monitor
+from .planner import Planner
+from .position import Position, new_tally
+from .rounds import World, play
 from .sampling import Noise, buffer_for, make_normal
 
-MARKS = 100
+MARKS, MAX_RUNS = 100, 10**8
 MAX_REMEMBERED = {BY_LAYER: 300, FOR_EVER: 2000}  # rounds
+
+Result = TypeVar("Result")
 
 
 class Moments(NamedTuple):
@@ -54,11 +62,14 @@ class Measures(NamedTuple):
     found_best: float  # whether a best arm is the most pulled
     pulls: Floats  # by arm
     regret: Floats  # by mark
+    endings: Floats  # as `endings_of` names them
 
 
-def world_of(horizon: int, delay: int, means: tuple[float, ...]) -> World:
+def world_of(design: Design, means: tuple[float, ...]) -> World:
+    horizon, schedule = design.problem.horizon, design.schedule
     marks = np.unique(np.ceil(horizon * np.arange(1, MARKS + 1) / MARKS).astype(int))
-    return World(horizon, min(delay, horizon), np.array(means), marks)
+    lag = schedule.cohort * min(schedule.unseen, schedule.count(horizon))
+    return World(horizon, schedule.cohort, lag, np.array(means), marks)
 
 
 def compiled_for_runs(design: Design) -> Compiled:
@@ -86,11 +97,23 @@ class Game:
     rule: Compiled
     world: World
     seed: int
+    tests: bool = False
+    exact: bool = True  # false if simulation found the design's boundaries
 
     @property
     def asks(self) -> bool:
         """Whether Python must give the chances, round by round."""
         return self.rule.scoring.kind in (STORED, ASKED)
+
+    @property
+    def plans(self) -> bool:
+        return self.rule.scoring.kind == PLANNED
+
+    @cached_property
+    def looks(self) -> dict[int, int]:
+        """The number of each look, by the subjects who are enrolled when it is made."""
+        design = self.design
+        return {design.schedule.first_to_see(n): at for at, n in enumerate(design.stopping.look)}
 
     @property
     def arms(self) -> int:
@@ -99,7 +122,7 @@ class Game:
     @property
     def stretch(self) -> int:
         """The rounds that one filling of the noise lasts."""
-        usual = 128 if self.asks else 4096 // self.arms + 4
+        usual = 128 if self.asks else 16 if self.plans else 4096 // self.arms + 4
         return min(usual if self.rule.scoring.memory == CHEAP else 8, self.world.horizon)
 
     def _new_noise(self, runs: int) -> Noise:
@@ -109,50 +132,62 @@ class Game:
         uniform, normal = np.empty((runs, 2 * self.stretch)), np.empty((runs, size))
         return Noise(uniform, normal, np.zeros(runs, np.int64), np.zeros(runs), in_logs)
 
-    def _renew(self, noise: Noise, first_run: int, first_round: int) -> None:
+    def _fill(self, numbers: Floats, first_run: int, first_round: int, kind: int) -> Floats:
         """A stretch has a stream for each kind of number, in which each run has its own part."""
-        for kind, numbers in enumerate(
-            [noise.uniform, noise.normal][: 1 + bool(noise.normal.size)]
-        ):
-            seeds = np.random.SeedSequence(self.seed, spawn_key=(first_round, kind))
-            stream: Any = np.random.PCG64DXSM(seeds).advance(first_run * numbers.shape[1])
-            np.random.Generator(stream).random(out=numbers)
+        seeds = np.random.SeedSequence(self.seed, spawn_key=(first_round, kind))
+        stream: Any = np.random.PCG64DXSM(seeds).advance(first_run * numbers[0].size)
+        return np.random.Generator(stream).random(out=numbers)
+
+    def _renew(self, noise: Noise, first_run: int, first_round: int) -> None:
+        self._fill(noise.uniform, first_run, first_round, 0)
         if noise.normal.size:
-            make_normal(noise.normal)
+            make_normal(self._fill(noise.normal, first_run, first_round, 1))
             noise.used[:] = 0
 
-    def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Batch, Tally]]:
-        """Play some runs, and pause after each stretch. The log holds `kept` rounds at least."""
-        world, rule, count = self.world, self.rule, len(runs)
-        pulls = max(rule.scoring.lookahead, len(rule.logs))
-        batch, noise = new_batch(self.design.problem.priors, count, pulls), self._new_noise(count)
-        log = np.zeros((max(world.delay + 1, kept), count), np.int16)
-        totals = np.zeros((2 + len(world.marks), count))
-        tally = Tally(aligned_zeros(batch.lanes), log, totals[0], totals[1], totals[2:])
-        s, f, n, scores = (
-            x.reshape(self.arms, -1)[:, :count] for x in (batch.s, batch.f, batch.n, batch.scores)
-        )
-        for start in range(0, world.horizon, self.stretch):
-            rounds = range(start, min(start + self.stretch, world.horizon))
-            self._renew(noise, runs.start, start)
-            if self.asks:
-                for t in rounds:
-                    states = np.stack([s.T, f.T], axis=2).reshape(count, -1).astype(int)
-                    scores[:] = self.design.base.chances(states, n.T.astype(int)).T
-                    play(world, rule, batch, noise, tally, (t, t + 1))
-            else:
-                play(world, rule, batch, noise, tally, (rounds.start, rounds.stop))
-            yield rounds, batch, tally
+    def _parts(self, start: int) -> Iterator[tuple[int, int]]:
+        """Those of a stretch that the kernel can play without Python."""
+        stop, cohort = min(start + self.stretch, self.world.horizon), self.world.cohort
+        pauses = {start, stop, *(t for t in self.looks if start < t < stop)}
+        if self.asks:
+            pauses.update(range(start, stop))
+        elif self.plans:
+            pauses.update(range(start + -start % cohort, stop, cohort))
+        return pairwise(sorted(pauses))
 
-    def _moments(self, runs: range, workers: Workers, progress: Progress) -> Moments:
+    def stretches(self, runs: range, kept: int = 0) -> Iterator[tuple[range, Position]]:
+        """Play some runs, and pause after each stretch and at each look.
+
+        The log holds `kept` rounds at least.
+        """
+        design, world, rule, count = self.design, self.world, self.rule, len(runs)
+        pulls = max(rule.scoring.lookahead, len(rule.logs))
+        batch, noise = new_batch(design.problem.priors, count, pulls), self._new_noise(count)
+        position = Position(batch, new_tally(world, batch, kept, bool(self.looks)))
+        planner = Planner(design, position) if isinstance(design, PlannedDesign) else None
+        for start in range(0, world.horizon, self.stretch):
+            self._renew(noise, runs.start, start)
+            for t, stop in self._parts(start):
+                if self.asks:
+                    chances = design.base.chances(position.seen, position.allocated)
+                    position.by_run(batch.scores)[:] = chances
+                elif planner and t % world.cohort == 0:
+                    planner.plan(t // world.cohort, self._fill(np.empty(count), runs.start, t, 2))
+                play(world, rule, batch, noise, position.tally, (t, stop))
+                yield range(t, stop), position
+
+    def _moments(self, workers: Workers, runs: range, progress: Progress) -> Moments:
         """Of the `Measures`, end to end."""
-        for rounds, batch, tally in self.stretches(runs):  # noqa: B007
+        monitor = Monitor(self.design, self.looks, len(runs))
+        for rounds, position in self.stretches(runs):
+            monitor.watch(rounds.stop, position)
             workers.check()
             progress(rounds.stop / self.world.horizon)
-        pulls, means = batch.n.reshape(self.arms, -1)[:, : len(runs)], self.world.means
+        pulls, means = position.by_run(position.batch.n).T, self.world.means
         most = pulls == pulls.max(axis=0)
         found = most[means == means.max()].sum(axis=0) / most.sum(axis=0)
-        values = np.vstack([tally.successes, found, pulls, tally.curve])
+        successes = position.by_run(position.tally.won).sum(axis=1)
+        endings = monitor.endings(position, self.tests)
+        values = np.vstack([successes, found, pulls, position.tally.curve, *endings])
         mean = values.mean(axis=1)
         values -= mean[:, None]
         return Moments(len(runs), mean, np.einsum("ij,ij->i", values, values))
@@ -161,23 +196,36 @@ class Game:
         """It depends only on the job, so any number of threads gives the same sums."""
         if self.asks:
             return 4096
+        if self.plans:
+            return 16384
         quick = self.rule.scoring.kind == SCORED and self.rule.scoring.memory == CHEAP
-        widest = 16 if quick and self.arms < 50 else 4
+        widest = 32 if self.looks else 16 if quick and self.arms < 50 else 4
         brief = min(2**14 // (self.arms * self.world.horizon), 128)  # to spread a batch's set-up
         return LANES * min(1 + runs // 256, max(widest, brief))
 
-    def measure(self, runs: int, workers: Workers, progress: Progress) -> tuple[Measures, Measures]:
-        """The means and the standard deviations."""
+    def in_batches(
+        self,
+        task: Callable[[range, Progress], Result],
+        runs: int,
+        workers: Workers,
+        progress: Progress,
+    ) -> Iterator[Result]:
         size = self._batch_size(runs)
         starts = range(0, runs, size)
 
-        def moments(start: int) -> Moments:
+        def one(start: int) -> Result:
             first = (lambda done: progress(done / len(starts))) if start == 0 else unwatched
-            return self._moments(range(start, min(start + size, runs)), workers, first)
+            return task(range(start, min(start + size, runs)), first)
 
-        _, mean, squares = reduce(Moments.merged, workers.map(moments, starts, progress))
+        return workers.map(one, starts, progress)
+
+    def measure(self, runs: int, workers: Workers, progress: Progress) -> tuple[Measures, Measures]:
+        """The means and the standard deviations."""
+        batches = self.in_batches(partial(self._moments, workers), runs, workers, progress)
+        _, mean, squares = reduce(Moments.merged, batches)
+        edges = [self.arms, self.arms + len(self.world.marks)]
         means, deviations = (
-            Measures(float(x[0]), float(x[1]), *np.split(x[2:], [self.arms]))
+            Measures(float(x[0]), float(x[1]), *np.split(x[2:], edges))
             for x in (mean, np.sqrt(squares / max(runs - 1, 1)))
         )
         return means, deviations

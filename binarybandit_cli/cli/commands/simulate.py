@@ -38,9 +38,8 @@ def parse_means(text: str) -> list[float]:
     metavar="N",
     help="Fixes the random numbers.  [default: drawn, and reported]",
 )
-@click.option(
-    "--delay", type=int, default=0, metavar="N", help="Reveal each outcome N subjects late."
-)
+@options.conduct
+@click.option("--tests", is_flag=True, help="Add the rejection rates of two tests.")
 @options.prior_arm
 @click.option("--bounds", is_flag=True, help="Add the regret bounds of etc and ucb.")
 @click.option("--trace", is_flag=True, help="Print the first run, round by round.")
@@ -52,6 +51,7 @@ def simulate(
     names: tuple[str, ...],
     means: tuple[str, ...],
     runs: int,
+    tests: bool,
     bounds: bool,
     trace: bool,
     plot: str | None,
@@ -65,7 +65,7 @@ def simulate(
     \b
     Example:
       bb simulate --T 10000 --means 0.1,0.05,0.02 --design ucb --design thompson --seed 1
-      bb simulate design.h5 --means 0.3,0.5 --delay 20
+      bb simulate design.h5 --means 0.3,0.5 --cohort 10 --delay 20 --look 30
     """
     from ...simulation import api as simulating
     from ..progress import working
@@ -77,17 +77,20 @@ def simulate(
     designs = options.all_designs(files, names)
     settings["means"] = list(map(parse_means, dict.fromkeys(means)))
     if trace:
-        if plot or bounds:
-            raise InputError(f"Leave out either --trace or {'--plot' if plot else '--bounds'}.")
+        for flag, given in {"--plot": plot, "--bounds": bounds, "--tests": tests}.items():
+            if given:
+                raise InputError(f"Leave out either --trace or {flag}.")
         out = sys.stdout
         with working("Tracing", show=False):
             write_rows(simulating.Round._fields, simulating.trace(designs, **settings), style, out)
         return
     with picture(plot, force) as draw, working("Simulating", progress) as report:
-        results = simulating.simulate(designs, runs=runs, **settings, progress=report)
+        results = simulating.simulate(designs, runs=runs, tests=tests, **settings, progress=report)
         draw(draw_simulations, results, bounds)
     if style == "table":
         print_simulations(results, bounds)
     else:
-        hidden = {"curve"} if bounds else {"curve", "regret_bound"}
+        hidden = {"curve", *simulating.unused_fields(results)} | (
+            {"regret_bound"} if not bounds else set()
+        )
         emit([{k: x for k, x in vars(row).items() if k not in hidden} for row in results], style)

@@ -1,10 +1,12 @@
 """Simulations for a person to read in 80 columns."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from textwrap import fill
 
 import click
 
+from ...checks import listed
 from ...simulation.api import Simulation
 from .output import print_table, printable, readable
 
@@ -18,6 +20,18 @@ FIELDS = {  # with their headers and decimals
     "prob_best_arm": ("P(best is\nmost used)", 3),
 }
 
+ENDINGS = {  # with their labels and decimals
+    "subjects_mean": ("Subjects", 1),
+    "reject_for_d": ("Decides for D", 4),
+    "reject_for_c": ("Decides for C", 4),
+    "prob_futile": ("Stops as futile", 4),
+    "prob_stop": ("Stops at look", 4),
+    "prob_under_minimum": ("Under the minimum", 4),
+    "reject_z": ("z test rejects", 4),
+    "reject_fisher": ("Fisher's test rejects", 4),
+}
+ABREAST, WIDTH = 3, 16  # the designs in a table of endings, and their columns
+
 
 def brief(values: Sequence[float]) -> str:
     return readable("", tuple(values[:SHOWN_ARMS])) + " ..." * (len(values) > SHOWN_ARMS)
@@ -25,7 +39,11 @@ def brief(values: Sequence[float]) -> str:
 
 def setting_of(result: Simulation) -> str:
     runs = f"{result.runs:,} run{'s' * (result.runs > 1)}"
-    return f"T = {result.horizon}, delay {result.delay}, {runs}, seed {result.seed}"
+    return f"T = {result.horizon}, {_schedule(result)}, {runs}, seed {result.seed}"
+
+
+def _schedule(result: Simulation) -> str:
+    return f"cohorts of {result.cohort}, " * (result.cohort > 1) + f"delay {result.delay}"
 
 
 def _cell(result: Simulation, field: str) -> str:
@@ -35,6 +53,52 @@ def _cell(result: Simulation, field: str) -> str:
 
 def _pulls(result: Simulation) -> str:
     return fill(brief([*map(round, result.pulls)]), 14)
+
+
+def _estimates(result: Simulation) -> dict[str, str]:
+    """Each with its standard error, by label."""
+    cells = {}
+    for name, (label, decimals) in ENDINGS.items():
+        values, errors = getattr(result, name), listed(getattr(result, f"{name}_se"))
+        for at, value in enumerate(listed(values)):
+            error = f" ({errors[at]:.{decimals}f})" if errors else ""
+            number = f" {at + 1}" * isinstance(values, tuple)
+            cells[label + number] = f"{value:.{decimals}f}{error}"
+    return cells
+
+
+def _heading(design: str) -> str:
+    parts = re.findall("[^:,]+[:,]*", printable(design)) if len(design) > WIDTH else [design]
+    return "\n".join(fill(printable(part), WIDTH) for part in parts)
+
+
+def _print_endings(results: Sequence[Simulation]) -> None:
+    results = [x for x in results if _estimates(x)]
+    for start in range(0, len(results), ABREAST):
+        some = results[start : start + ABREAST]
+        columns = list(map(_estimates, some))
+        labels = dict.fromkeys(label for column in columns for label in column)
+        rows = [[label, *(column.get(label, "-") for column in columns)] for label in labels]
+        header = ["mean (s.e.)", *(_heading(x.design) for x in some)]
+        print_table(rows, header)
+        click.echo()
+
+
+def _notes(results: Sequence[Simulation]) -> Iterator[str]:
+    for x in results:
+        if x.efficacy:
+            how = {None: "Boundaries", True: "Exact boundaries", False: "Simulated boundaries"}
+            values = " ".join("-" if z is None else f"{z:.3f}" for z in x.efficacy)
+            yield f"{how[x.efficacy_exact]} of {printable(x.design)}: {values}"
+    if any(x.efficacy_exact is False for x in results):
+        yield (
+            "Simulated boundaries are not exact. They keep to the spending function only within "
+            "Monte Carlo error, at a grid of common rates."
+        )
+    yield setting_of(results[0])
+    for x in results:
+        if _schedule(x) != _schedule(results[0]):
+            yield f"{printable(x.design)} has its own schedule: {_schedule(x)}"
 
 
 def print_simulations(results: Sequence[Simulation], bounds: bool) -> None:
@@ -47,4 +111,6 @@ def print_simulations(results: Sequence[Simulation], bounds: bool) -> None:
             if x.means == means
         ]
         print_table(rows, header, title=f"Means {brief(means)}")
-    click.echo(setting_of(results[0]))
+        _print_endings([x for x in results if x.means == means])
+    for line in dict.fromkeys(_notes(results)):
+        click.echo(fill(line, 80))

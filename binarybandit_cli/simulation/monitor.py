@@ -1,0 +1,92 @@
+"""Make the looks of a batch of runs, stop those that should, and tell how each ended."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from ..arrays import Floats, Ints
+from ..design import Design
+from ..evidence.best import compiled_tail
+from ..evidence.decisions import Decision, decide, z_of
+from ..evidence.greater import prob_greater
+from ..inference.tests import P_SLACK, fisher_accepts
+from ..model import Prior
+from ..runtime.jit import kernel
+from .position import Position
+
+
+def endings_of(design: Design, tests: bool) -> list[str]:
+    """The fields that are means over how runs end. `prob_stop` comes once for each look."""
+    stops = ["subjects_mean", "reject_for_d", "reject_for_c", "prob_futile"]
+    return [
+        *stops * design.stopping.decides,
+        *["prob_stop"] * len(design.stopping.look),
+        *["prob_under_minimum"] * bool(design.problem.min_per_arm),
+        *["reject_z", "reject_fisher"] * tests,
+    ]
+
+
+def z_in(states: Ints) -> Floats:
+    sC, fC, sD, fD = states.T
+    return np.asarray(z_of(sC + fC, sD + fD, sC, sD))
+
+
+@kernel
+def _fisher(states: Ints, alpha: float, one_sided: bool, work: Floats, out: Floats) -> None:
+    for run in range(len(out)):
+        sC, fC, sD, fD = states[run, 0], states[run, 1], states[run, 2], states[run, 3]
+        first, last = fisher_accepts(sC + fC, sD + fD, sC + sD, alpha, work)
+        out[run] = not first <= sC <= last
+
+
+class Monitor:
+    def __init__(self, design: Design, looks: dict[int, int], runs: int) -> None:
+        self.design, self.looks = design, looks
+        self.subjects = np.full(runs, design.problem.horizon)  # enrolled
+        self.decisions = np.zeros(runs, np.int8)
+        self.states = np.zeros((runs, 4), int)  # at the latest analysis
+
+    def watch(self, subjects: int, position: Position) -> None:
+        """Make any look that is due."""
+        if subjects in self.looks:
+            stopped = self._analyse(self.looks[subjects], position.seen)
+            self.subjects[stopped] = subjects
+            position.tally.given[stopped] = self.decisions[stopped] == Decision.D
+
+    def _analyse(self, at: int, states: Ints) -> NDArray[np.intp]:
+        """The runs that decide now."""
+        live = np.flatnonzero(self.decisions == Decision.CONTINUE)
+        self.states[live] = states = states[live]
+
+        def prob_d() -> Floats:
+            posteriors = (states + np.ravel(self.design.problem.priors)).tolist()
+            return np.array(
+                [prob_greater(Prior(*x[2:]), Prior(*x[:2]), compiled_tail) for x in posteriors]
+            )
+
+        if self.design.stopping.decides:
+            self.decisions[live] = decide(self.design.stopping, at, z_in(states), prob_d)
+        return live[self.decisions[live] != Decision.CONTINUE]
+
+    def _tests(self) -> list[Any]:
+        stopping, z = self.design.stopping, z_in(self.states)
+        critical = -ndtri(stopping.alpha * P_SLACK / (1 if stopping.one_sided else 2))
+        by_fisher, work = np.empty(len(z)), np.empty(self.design.problem.horizon + 1)
+        _fisher(self.states, stopping.alpha, stopping.one_sided, work, by_fisher)
+        return [(z if stopping.one_sided else abs(z)) >= critical, by_fisher]
+
+    def endings(self, position: Position, tests: bool) -> list[Any]:
+        """At the horizon: a value by run for each of `endings_of`."""
+        stopping, problem, rows = self.design.stopping, self.design.problem, list[Any]()
+        if stopping.decides or tests:
+            self._analyse(len(self.looks), position.complete)
+        if stopping.decides:
+            rows.append(self.subjects)
+            rows += [self.decisions == x for x in (Decision.D, Decision.C, Decision.FUTILE)]
+            rows += [self.subjects == subjects for subjects in self.looks]
+        if problem.min_per_arm:
+            short = position.allocated.min(axis=1) < problem.min_per_arm
+            rows.append(short & (self.subjects == problem.horizon))
+        return rows + self._tests() if tests else rows
