@@ -54,6 +54,8 @@ class Simulation:
     pulls: tuple[float, ...]
     curve: Curve = field(compare=False, repr=False)
     cohort: int = 1
+    one_sided: bool | None = None
+    looks: tuple[int, ...] | None = None
     subjects_mean: float | None = None
     subjects_mean_se: float | None = None
     reject_for_d: float | None = None
@@ -175,7 +177,7 @@ def games_of(
     @cache
     def designs_for(arms: int) -> list[Design]:
         priors = arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms
-        if tests or flags.get("alpha"):
+        if tests or flags.get("alpha") is not None:
             require_arms("A test", (2,), arms)
         designs = designs_of(design, horizon, priors, stack, flags)
         for each in designs:
@@ -217,10 +219,12 @@ def _endings(game: Game, means: Floats, errors: Floats | None) -> dict[str, Any]
             if stopping.decides:
                 found["prob_stop" + suffix] = tuple(values[names == "prob_stop"].tolist())
     if stopping.decides:
-        found["efficacy"] = stopping.boundaries
+        found |= {"looks": stopping.look, "efficacy": stopping.boundaries}
+    if stopping.decides or stopping.one_sided:
+        found["one_sided"] = stopping.one_sided
     if stopping.spending:
         found["efficacy_exact"] = game.exact
-    return found | {"alpha": stopping.alpha if game.tests else None}
+    return found | {"alpha": stopping.alpha if game.tests or stopping.spending else None}
 
 
 def _summary(game: Game, runs: int, workers: Workers, progress: Progress) -> Simulation:

@@ -34,10 +34,10 @@ def z_in(states: Ints) -> Floats:
 
 
 @kernel
-def _fisher(states: Ints, alpha: float, one_sided: bool, work: Floats, out: Floats) -> None:
+def _fisher(states: Ints, test: tuple[float, bool], work: Floats, out: Floats) -> None:
     for run in range(len(out)):
         sC, fC, sD, fD = states[run, 0], states[run, 1], states[run, 2], states[run, 3]
-        first, last = fisher_accepts(sC + fC, sD + fD, sC + sD, alpha, work)
+        first, last = fisher_accepts(sC + fC, sD + fD, sC + sD, test, work)
         out[run] = not first <= sC <= last
 
 
@@ -68,13 +68,13 @@ class Monitor:
 
         if self.design.stopping.decides:
             self.decisions[live] = decide(self.design.stopping, at, z_in(states), prob_d)
-        return live[self.decisions[live] != Decision.CONTINUE]
+        return live[np.flatnonzero(self.decisions[live])]
 
     def _tests(self) -> list[Any]:
         stopping, z = self.design.stopping, z_in(self.states)
         critical = -ndtri(stopping.alpha * P_SLACK / (1 if stopping.one_sided else 2))
         by_fisher, work = np.empty(len(z)), np.empty(self.design.problem.horizon + 1)
-        _fisher(self.states, stopping.alpha, stopping.one_sided, work, by_fisher)
+        _fisher(self.states, (stopping.alpha, stopping.one_sided), work, by_fisher)
         return [(z if stopping.one_sided else abs(z)) >= critical, by_fisher]
 
     def endings(self, position: Position, tests: bool) -> list[Any]:

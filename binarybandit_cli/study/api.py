@@ -1,4 +1,4 @@
-"""A study: every combination of designs, horizons, priors and drifts, into one folder.
+"""A study: every combination of designs, horizons, priors, drifts and schedules, into one folder.
 
 Each task gives one file, named after what determines it and checked before it is trusted. So a task
 is safe to run twice, a rerun does only what is missing, and a task may run anywhere.
@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from h5py import is_hdf5
 
@@ -26,16 +26,20 @@ from ..design import Design
 from ..designs.function import FunctionDesign
 from ..designs.named import OptimalDesign
 from ..designs.resolve import two_arm_designs
-from ..errors import BanditError, BusyError, InputError
+from ..errors import BanditError, BusyError, InputError, TooLargeError
 from ..evaluation.cases import Cases, Pair, cases_of
+from ..forward.endings import needs_cohorts
 from ..model import Prior, Problem
 from ..planning.api import solve
 from ..runtime.files import PathLike, new_file
 from ..runtime.identity import is_self_contained
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers, thread_count
+from ..schedule import Flags, Schedule, Stopping
+from ..solver.cohorts.limits import require_listable
 from ..store.header import fingerprint
 from ..store.layouts import open_design
+from .sampling import Sampling, sampling_of
 
 MAX_CASES = 10_000
 PATIENCE = 15  # seconds of waiting, before the user is told
@@ -69,19 +73,34 @@ class Solve:
         return b""
 
 
+def _in_words(stopping: Stopping) -> str:
+    """As in `look=40,80 one-sided alpha=0.025 spending=pocock`. The tests' level has a column."""
+    settings = vars(stopping) | {"alpha": stopping.alpha if stopping.spending else None}
+    return " ".join(
+        name.replace("_", "-") + ("" if x is True else "=" + ",".join(map(str, listed(x))))
+        for name, x in settings.items()
+        if x is not False and listed(x)
+    )
+
+
 @dataclass(frozen=True)
 class Evaluate:
     label: str
     design: str  # with any file's whole path
     code: bytes | None  # of a user's rule, when the study was planned
     problem: Problem
+    schedule: Schedule
+    stopping: Stopping
     cases: Cases
+    sampling: Sampling | None
     needs: Solve | None
     path: Path
 
     def __str__(self) -> str:
         (aC, bC), (aD, bD) = self.problem.priors
         where = f"priors {aC:g} {bC:g} and {aD:g} {bD:g}, drift {self.cases.drift:g}"
+        if not self.schedule.immediate:
+            where += f", {self.schedule}"
         return f"{self.label} at T = {self.problem.horizon}, {where}"
 
     def is_done(self) -> bool:
@@ -98,16 +117,21 @@ class Evaluate:
         if self.needs and not self.needs.is_present():
             self.needs.run(threads)
         with Workers(threads) as workers, ExitStack() as stack:
-            design = _design(self.design, problem.horizon, *problem.priors)
+            design = _design(self.design, problem.horizon, problem.prior_c, problem.prior_d, {})
             if _code(design) != self.code:
                 raise BanditError("Its file has changed since the study began. Run it again.")
             if self.needs and isinstance(design, OptimalDesign):
                 design = replace(design, solved=stack.enter_context(open_design(self.needs.path)))
                 if design.base.fingerprint != fingerprint(problem, 64):
                     raise BanditError("Its design has changed since the study began. Run it again.")
-            self.cases.require_room(design)
-            results = list(self.cases.evaluate(design, workers, unwatched))
-        return b"".join(json.dumps(vars(result)).encode() + b"\n" for result in results)
+            results = self._results(design.under(self.schedule, self.stopping), workers)
+            return b"".join(json.dumps(result).encode() + b"\n" for result in results)
+
+    def _results(self, design: Design, workers: Workers) -> Iterator[dict[str, Any]]:
+        if self.sampling:
+            return self.sampling.results(design, self.cases, workers)
+        self.cases.require_room(design)
+        return map(vars, self.cases.evaluate(design, workers, unwatched))
 
     def save(self, lines: bytes) -> bytes:
         with new_file(self.path, force=True) as file:
@@ -123,7 +147,9 @@ class Evaluate:
     def settings(self) -> dict[str, Any]:
         (aC, bC), (aD, bD) = self.problem.priors
         priors = {"prior_c_a": aC, "prior_c_b": bC, "prior_d_a": aD, "prior_d_b": bD}
-        return {"design": self.label, "horizon": self.problem.horizon} | priors
+        conduct = vars(self.schedule) | {"stopping": _in_words(self.stopping)}
+        sampling = self.sampling._asdict() if self.sampling else {}
+        return {"design": self.label, "horizon": self.problem.horizon} | priors | conduct | sampling
 
     def row(self, results: dict[str, Any]) -> dict[str, Any]:
         file = self.needs and f"designs/{self.needs.path.name}"
@@ -163,7 +189,7 @@ class Study(NamedTuple):
     ran: int  # tasks; the others had been done already
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """The fields of an `Evaluation`, with the priors and the design's file."""
+        """The fields of an `Evaluation` or a `Simulation`, with the settings and any file."""
         return (row for task in self.finished for row in task.rows())
 
 
@@ -171,7 +197,24 @@ def _code(design: Design) -> bytes | None:
     return design.function.source if isinstance(design, FunctionDesign) else None
 
 
-def _task(design: Design, cases: Cases, folder: Path, force: bool) -> Evaluate:
+def _check(design: Design, cases: Cases, sampling: Sampling | None, local: bool) -> None:
+    """A cluster's memory is known only to its workers."""
+    if sampling:
+        sampling.games(design, cases)
+        return
+    cases.require_horizon(design.problem.horizon)
+    try:
+        if needs_cohorts(design):
+            require_listable(design.schedule, design.problem.horizon)
+            if local:
+                cases.require_room(design)
+    except TooLargeError as error:
+        raise InputError(f"{error} A study is simulated with --runs N --seed S.") from error
+
+
+def _task(
+    design: Design, cases: Cases, sampling: Sampling | None, folder: Path, force: bool
+) -> Evaluate:
     problem, label, code = design.problem, design.label, _code(design)
     assert isinstance(problem, Problem)
     identity, absolute, needs = fingerprint(problem, 64), label, None
@@ -182,15 +225,16 @@ def _task(design: Design, cases: Cases, folder: Path, force: bool) -> Evaluate:
         file, _, name = label.rpartition(":")
         absolute = f"{os.path.abspath(file)}:{name}"
     points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
-    key = __version__, identity, label, code, points, cases.drift, cases.tests
+    conduct = design.schedule, design.stopping
+    key = __version__, identity, label, code, points, cases.drift, cases.tests, conduct, sampling
     path = folder / "cases" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.jsonl"
-    return Evaluate(label, absolute, code, problem, cases, needs, path)
+    return Evaluate(label, absolute, code, problem, *conduct, cases, sampling, needs, path)
 
 
-def _design(name: Any, horizon: int, *priors: Any) -> Design:
+def _design(name: Any, horizon: int, prior_c: Any, prior_d: Any, flags: Flags) -> Design:
     if not isinstance(name, str) or name.endswith((".h5", ".hdf5")) or is_hdf5(name):
         raise InputError(f"A study takes named designs and FILE.py:NAME, not {name!r}.")
-    return two_arm_designs(name, [horizon], priors[0], priors[1], ExitStack(), {})[0]
+    return two_arm_designs(name, [horizon], prior_c, prior_d, ExitStack(), flags)[0]
 
 
 def planned(
@@ -202,19 +246,34 @@ def planned(
     prior_d: Any,
     drift: Any,
     force: bool,
+    local: bool,
+    cohort: Any = (),
+    delay: Any = (),
+    runs: int | None = None,
+    seed: int | None = None,
     **asked: Any,
 ) -> list[Evaluate]:
     """The cases of a study, each one checked."""
     designs, horizons, drifts = listed(design), listed(horizon), listed(drift) or [0.0]
     priors = [listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d)]
-    if not (size := math.prod(map(len, [designs, horizons, *priors, drifts]))):
+    schedules = [
+        {"cohort": b, "delay": n} for b, n in product(listed(cohort) or [1], listed(delay) or [0])
+    ]
+    stops = {name: asked.pop(name) for name in Flags.__annotations__.keys() & asked.keys()}
+    if not (size := math.prod(map(len, [designs, horizons, *priors, schedules, drifts]))):
         raise InputError("A study needs at least one design and one T.")
     if size > MAX_CASES:
         raise InputError(f"The study has {size:,} cases, and the limit is {MAX_CASES:,}. Split it.")
-    tasks, by_drift = {}, [cases_of(drift=x, **asked) for x in drifts]
-    for name, problem, cases in product(designs, product(horizons, *priors), by_drift):
-        cases.require_horizon(problem[0])
-        task = _task(_design(name, *problem), cases, Path(out).absolute(), force)
+    tasks, by_drift, sampling = (
+        {},
+        [cases_of(drift=x, **asked) for x in drifts],
+        sampling_of(runs, seed),
+    )
+    problems = product(horizons, *priors)
+    for name, (T, c, d), schedule, cases in product(designs, problems, schedules, by_drift):
+        made = cases.tested(_design(name, T, c, d, cast(Flags, stops | schedule)))
+        _check(made, cases, sampling, local)
+        task = _task(made, cases, sampling, Path(out).absolute(), force)
         tasks[task.path] = task
     return list(tasks.values())
 
@@ -227,6 +286,10 @@ def sweep(
     prior_c: Pair | Sequence[Pair] = (),
     prior_d: Pair | Sequence[Pair] = (),
     drift: float | Sequence[float] = (),
+    cohort: int | Sequence[int] = (),
+    delay: int | Sequence[int] = (),
+    runs: int | None = None,
+    seed: int | None = None,
     force: bool = False,
     scheduler: str | None = None,
     threads: int | None = None,
@@ -235,12 +298,14 @@ def sweep(
 ) -> Study:
     """Evaluate every combination, keeping designs and results in the folder `out`.
 
-    It takes `theta`, `null`, `grid`, `tests` and `alpha` as `evaluate` does. With the address of a
-    Dask `scheduler`, its workers do the work. A case that fails does not stop the others.
+    It takes `theta`, `null`, `grid`, `tests` and the stops as `evaluate` does. With `runs` and
+    `seed`, the cases are simulated instead. With the address of a Dask `scheduler`, its workers do
+    the work. A case that fails does not stop the others.
     `force` discards checkpoints that another version of `bb` left.
     """
     asked |= {"prior_c": prior_c, "prior_d": prior_d, "drift": drift}
-    cases = planned(design, horizon, out=out, force=force, **asked)
+    asked |= {"cohort": cohort, "delay": delay, "runs": runs, "seed": seed}
+    cases = planned(design, horizon, out=out, force=force, local=scheduler is None, **asked)
     return carry_out(cases, out, scheduler, threads, progress)
 
 

@@ -33,6 +33,28 @@ from ..usage import Command
 @options.priors(None, multiple=True)
 @options.drifts
 @options.cases
+@click.option(
+    "--cohort",
+    type=int,
+    multiple=True,
+    metavar="B",
+    help="Subjects enter in cohorts of B. Repeats.  [default: 1]",
+)
+@click.option(
+    "--delay",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Outcomes are seen N subjects late. Repeats.  [default: 0]",
+)
+@options.stopping
+@click.option(
+    "--runs",
+    type=int,
+    metavar="N",
+    help="Simulate each case N times.  [default: evaluate it exactly]",
+)
+@click.option("--seed", type=int, metavar="N", help="Fixes the random numbers of --runs.")
 @click.option("--force/--no-force", help="Drop the rows of results.csv that are not in this study.")
 @options.computing
 @options.style
@@ -62,7 +84,7 @@ def sweep(
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a lost connection must not end us silently
         logging.disable()  # nor with Dask's tracebacks
     with working("Sweeping", progress) as report:
-        cases = planned(**settings, force=force)
+        cases = planned(**settings, force=force, local=scheduler is None)
         table = Table(Path(settings["out"], "results.csv"), cases, force)
         table.check()
         study = carry_out(cases, settings["out"], scheduler, threads, report)

@@ -62,7 +62,7 @@ def _estimates(result: Simulation) -> dict[str, str]:
         values, errors = getattr(result, name), listed(getattr(result, f"{name}_se"))
         for at, value in enumerate(listed(values)):
             error = f" ({errors[at]:.{decimals}f})" if errors else ""
-            number = f" {at + 1}" * isinstance(values, tuple)
+            number = f" {result.looks[at]}" if result.looks and name == "prob_stop" else ""
             cells[label + number] = f"{value:.{decimals}f}{error}"
     return cells
 

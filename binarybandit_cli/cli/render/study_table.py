@@ -3,38 +3,60 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import fields
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...evaluation.measures import Evaluation
+from ...evaluation.measures import NAMES, OPTIONAL
 from ...runtime.files import new_file
 from ...study.api import Evaluate, Study
+from ...study.sampling import SIMULATED
 from .output import printable, write_records
 
 Row = dict[str, Any]
 
-_CASE = "horizon", "prior_c_a", "prior_c_b", "prior_d_a", "prior_d_b", "drift"
-_COLUMNS = [*dict.fromkeys(["design", *_CASE[:-1], *(x.name for x in fields(Evaluation)), "file"])]
+_PROBLEM = "horizon", "prior_c_a", "prior_c_b", "prior_d_a", "prior_d_b"
+_USUAL = {
+    "drift": 0,
+    "cohort": 1,
+    "delay": 0,
+    "runs": None,
+    "seed": None,
+}  # where a column is absent
+_TEXTS = "design", "stopping", "file"
+_WORDS = {"True": True, "False": False, "None": None}
 
 
-def _number(cell: Any) -> float | None:
-    return None if cell in ("", None) else float(cell)
+def _columns(cases: list[Evaluate]) -> list[str]:
+    """Only a study with a schedule or stops has their columns."""
+    conduct = ["cohort", "delay", "stopping"]
+    if cases[0].sampling:
+        names = [*conduct, "theta_c", "theta_d", *SIMULATED]
+    elif any(x.settings["stopping"] or not x.schedule.immediate for x in cases):
+        names = [*conduct, *NAMES]
+    else:
+        names = [name for name in NAMES if name not in OPTIONAL]
+    return [*dict.fromkeys(["design", *_PROBLEM, *names, "file"])]
 
 
-def _numbers(row: Row) -> Row:
-    return {name: _number(row.get(name)) for name in _COLUMNS[1:-1]}
+def _value(cell: Any) -> Any:
+    """What a result's cell was written from. Any other text is a ValueError."""
+    parts = [
+        _WORDS[x] if x in _WORDS else int(x) if x.isdigit() else float(x)
+        for x in (cell or "").split()
+    ]
+    return tuple(parts) if len(parts) > 1 else parts[0] if parts else None
 
 
 def _case_of(row: Row) -> tuple[Any, ...]:
-    return printable(row["design"]).removeprefix("'"), *(_number(row[name]) for name in _CASE)
+    numbers = [row[name] for name in _PROBLEM] + [row.get(*usual) for usual in _USUAL.items()]
+    return printable(row["design"]).removeprefix("'"), row.get("stopping") or "", *numbers
 
 
 class Table:
     def __init__(self, path: Path, cases: list[Evaluate], force: bool) -> None:
-        self.path, self.force = path, force
+        self.path, self.force, self.columns = path, force, _columns(cases)
         self.cases = {_case_of(case.settings | {"drift": case.cases.drift}): case for case in cases}
         by_drift = {case.cases.drift: case.cases for case in cases}
         self.thetas: dict[float, set[Any]] = {
@@ -57,13 +79,17 @@ class Table:
 
         def rows() -> Iterator[Row]:
             for case in self.cases.values():
-                yield from case.rows() if case.path in finished else kept[case.path]
+                for row in case.rows() if case.path in finished else kept[case.path]:
+                    cells = {name: row.get(name) for name in self.columns}
+                    yield {
+                        name: tuple(x) if isinstance(x, list) else x for name, x in cells.items()
+                    }
 
         with new_file(self.path, force=True) as file:
             self.check()  # another study may have ended meanwhile
             for row in self._earlier():
                 if (case := self._case_for(row)) and case.path not in finished:
-                    kept[case.path].append(case.row(_numbers(row)))
+                    kept[case.path].append(case.row(self._parsed(row)))
             write_records(rows(), "csv", text := TextIOWrapper(file, "utf-8", newline=""))
             text.detach()
         return sum(map(len, kept.values()))
@@ -75,19 +101,25 @@ class Table:
         with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             try:
                 rows = csv.DictReader(file)
-                if list(rows.fieldnames or [])[:3] != _COLUMNS[:3]:
+                if list(rows.fieldnames or [])[:3] != self.columns[:3]:
                     raise foreign
                 yield from rows
             except csv.Error as error:
                 raise foreign from error
 
+    def _parsed(self, row: Row) -> Row:
+        known = row.keys() & {*self.columns, *_USUAL, *_TEXTS}
+        return {name: row[name] if name in _TEXTS else _value(row[name]) for name in known}
+
     def _case_for(self, row: Row) -> Evaluate | None:
         """The case that would write this row again, with all of its cells."""
         try:
-            case, numbers = self.cases[_case_of(row)], _numbers(row)
+            parsed = self._parsed(row)
+            case = self.cases[_case_of(parsed)]
         except (KeyError, ValueError):
             return None
-        asked = (numbers["theta_c"], numbers["theta_d"]) in self.thetas[case.cases.drift]
-        noted = any(row[name] for name in row.keys() - _COLUMNS)
-        tested = numbers["alpha"] is None or case.cases.tests
-        return case if asked and tested and not noted else None
+        asked = (parsed.get("theta_c"), parsed.get("theta_d")) in self.thetas[case.cases.drift]
+        noted = any(row[name] for name in row.keys() - parsed.keys())
+        same_level = parsed.get("alpha") in (None, case.stopping.alpha)
+        tested = case.cases.tests or parsed.get("reject_z") is None
+        return case if asked and same_level and tested and not noted else None
