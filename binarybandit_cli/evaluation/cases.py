@@ -157,7 +157,8 @@ class Cases:
             "drift": self.drift,
         }
         shared |= {"alpha": stopping.alpha if self.tests or stopping.spending else None}
-        shared |= {"one_sided": stopping.one_sided or None}
+        shared |= {"one_sided": stopping.one_sided or None, "futility": stopping.futility}
+        shared |= {"stop_if_best": stopping.stop_if_best}
         if stopping.decides or not schedule.immediate:
             shared |= vars(schedule)
         if stopping.decides:

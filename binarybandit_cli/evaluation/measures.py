@@ -17,6 +17,8 @@ from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
 from .sums import View, sums_of
 
+AT_ONCE = 2**14  # endings times points
+
 Fields = dict[str, Any]
 Endings = Iterable[tuple[Layer, list[Ending]]]
 
@@ -54,6 +56,8 @@ class Evaluation:
     one_sided: bool | None = None
     looks: tuple[int, ...] | None = None
     efficacy: tuple[float | None, ...] | None = None
+    futility: float | None = None
+    stop_if_best: float | None = None
     subjects_mean: float | None = None
     reject_for_d: float | None = None
     reject_for_c: float | None = None
@@ -86,7 +90,9 @@ def measure(
     for layer, found in endings:
         last = progress if layer.t == design.problem.horizon else unwatched
         for view, sums, stage in zip(views, totals, shares_of(last, [1] * len(views)), strict=True):
-            for part in workers.map(partial(sums_of, design, view), found, stage):
+            size = min(AT_ONCE // len(sums["mass"]) + 1, 64)
+            runs = [found[at : at + size] for at in range(0, len(found), size)]
+            for part in workers.map(partial(sums_of, design, view), runs, stage):
                 for name, values in part.items():
                     sums[name] += values
     return [

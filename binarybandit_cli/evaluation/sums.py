@@ -1,4 +1,4 @@
-"""What one ending adds to the sums behind each measure.
+"""What some endings add to the sums behind each measure.
 
 A design sees only the data, so a pass under uniform priors gives the law at any theta:
 
@@ -7,6 +7,8 @@ A design sees only the data, so a pass under uniform priors gives the law at any
 The factor separates by arm, so many theta cost a few matrix products a block.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,10 @@ from ..design import Design
 from ..evidence.decisions import Decision
 from ..forward.endings import Ending
 from ..inference.tests import Thresholds, log_factorials, rejected
+
+Sums = dict[str, Any]
+
+POWERS_OF_C, POWERS_OF_D = np.array([[0, 1, 0, 2, 0, 1], [0, 0, 1, 0, 2, 1]])  # in the Moments
 
 
 class Points(NamedTuple):
@@ -32,9 +38,9 @@ class Points(NamedTuple):
 
     def combine(self, by_c: Floats, by_d: Floats) -> Floats:
         """For each point, the inner product of its row for C and its row for D."""
-        return np.asarray(
-            (by_c @ by_d.T).ravel() if self.crossed else np.einsum("ij,ij->i", by_c, by_d)
-        )
+        if self.crossed:
+            return np.asarray(by_c @ by_d.swapaxes(-1, -2)).reshape(*by_c.shape[:-2], -1)
+        return np.asarray(np.vecdot(by_c, by_d))
 
 
 class View(NamedTuple):
@@ -48,7 +54,7 @@ class View(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Of an ending's mass. c and d are the arms' successes seen, less their means."""
+    """By ending and point. c and d are the arms' successes seen, less their means."""
 
     mass: Floats
     c: Floats
@@ -60,73 +66,76 @@ class Moments(NamedTuple):
 
 def _powers(n: int, s: Ints, rates: Floats, reweight: bool) -> Floats:
     """By power (0, 1, 2), rate and s: the weight of s successes, times (s - n rate)^power."""
-    rate = rates[:, None]
-    weight = np.ones((len(rates), len(s)))
+    rate, powers = rates[:, None], np.ones((3, len(rates), len(s)))
     if reweight:
         f, (won, lost) = log_factorials(n + 1), np.log(np.maximum([rate, 1 - rate], 1e-300))
         logs = f[n + 1] - f[s] - f[n - s] + s * won + (n - s) * lost
-        weight = np.exp(np.maximum(logs, -100)) * (logs > -100)  # denormal products would be slow
+        powers *= np.exp(np.maximum(logs, -100)) * (logs > -100)  # denormal products would be slow
     surplus = s - n * rate
-    return np.stack([weight, weight * surplus, weight * surplus**2])
+    powers[1:] *= surplus
+    powers[2] *= surplus
+    return powers
 
 
-def _of_all_subjects(design: Design, view: View, ending: Ending, seen: Moments) -> dict[str, Any]:
+def _moments(view: View, ending: Ending, sums: Sums) -> Floats:
+    """Those of one ending. It adds to the sums whatever depends on the state itself."""
+    block, points = ending.block, view.points
+    by_c = _powers(block.nC, block.sC, points.c, view.reweight)
+    by_d = _powers(block.nD, block.sD, points.d, view.reweight)
+    moments = points.combine(by_c.take(POWERS_OF_C, 0), (by_d @ block.mass).take(POWERS_OF_D, 0))
+    parts = rejected(block, view.thresholds) if view.thresholds else {}
+    if isinstance(ending.decisions, Decision):
+        sums[ending.decisions.name] += moments[0]
+    else:
+        parts |= {x.name: block.mass * (ending.decisions == x) for x in (Decision.C, Decision.D)}
+    for name, part in parts.items():
+        sums[name] += points.combine(by_c[0], by_d[0] @ part)
+    return moments
+
+
+def _of_all_subjects(design: Design, view: View, endings: Sequence[Ending], seen: Moments) -> Sums:
     """Successes and shares count all T subjects. Those not seen add their mean and variance."""
     horizon, (theta_c, theta_d) = design.problem.horizon, view.points.pairs()
-    (nC, nD, *_), (mass, c, d, cc, dd, cd) = ending.block, seen
-    counts = np.flatnonzero(ending.pending)[:, None]
-    unseen, weights = horizon - nC - nD, ending.pending[counts[:, 0]]
-    more_c = counts + (unseen + 1 - len(ending.pending)) * (not ending.rest_on_d)
-    more_d, spread = unseen - more_c, 0.0
+    t, pending = endings[0].block.nC + endings[0].block.nD, np.array([x.pending for x in endings])
+    which, counts = pending.nonzero()
+    nC, to_d, variance = np.array([(x.block.nC, x.rest_on_d, x.variance) for x in endings])[
+        which
+    ].T[..., None]
+    mass, c, d, cc, dd, cd = (x[which] for x in seen)
+    more_c = counts[:, None] + (horizon - t + 1 - pending.shape[1]) * (1 - to_d)
+    more_d, on_c, spread = horizon - t - more_c, nC + more_c, variance * mass if view.drift else 0
     # Over the priors, each success seen raises the later ones' chances by 1 / (a + b + n).
-    rise_c, rise_d = view.over_priors / (np.sum(design.problem.priors, axis=1) + (nC, nD))
-    for more, rise, rate, x, xx in (
-        (more_c, rise_c, theta_c, c, cc),
-        (more_d, rise_d, theta_d, d, dd),
-    ):
+    prior_c, prior_d = map(sum, design.problem.priors)
+    rise_c, rise_d = view.over_priors / (prior_c + nC), view.over_priors / (prior_d + t - nC)
+    arms = (more_c, rise_c, theta_c, c, cc), (more_d, rise_d, theta_d, d, dd)
+    for more, rise, rate, x, xx in arms if t < horizon and not view.drift else ():
         mixed = rate * (1 - rate) * mass + (1 - 2 * rate) * rise * x - rise**2 * xx
         spread += more * (1 + more * rise) / (1 + rise) * mixed
     by_c, by_d = 1 + more_c * rise_c, 1 + more_d * rise_d
     # Successes are counted from T max(theta), which keeps their variance from cancelling.
-    centre = (nC + more_c) * theta_c + (nD + more_d) * theta_d
-    centre += view.drift * unseen * (nC + nD) / max(2 * horizon - 2, 1) - horizon * np.maximum(
-        theta_c, theta_d
-    )
-    surplus = by_c * c + by_d * d
-    squares = (
-        centre * (centre * mass + 2 * surplus) + by_c**2 * cc + 2 * by_c * by_d * cd + by_d**2 * dd
-    )
-    lead_of_worse = np.sign(theta_d - theta_c) * (2 * (nC + more_c) - horizon)
+    centre = on_c * theta_c + (horizon - on_c) * theta_d - horizon * np.maximum(theta_c, theta_d)
+    centre += view.drift * (horizon - t) * t / max(2 * horizon - 2, 1)
+    surplus, squares = by_c * c + by_d * d, by_c**2 * cc + 2 * by_c * by_d * cd + by_d**2 * dd
     sums = {
         "successes": centre * mass + surplus,
-        "squares": squares + (ending.variance * mass if view.drift else spread),
-        "on_c": (nC + more_c) * mass,
-        "wrong": mass * (10 * lead_of_worse > horizon),
+        "squares": centre * (centre * mass + 2 * surplus) + squares + spread,
+        "on_c": on_c * mass,
+        "wrong": mass * (10 * np.sign(theta_d - theta_c) * (2 * on_c - horizon) > horizon),
     }
-    return {name: weights @ values for name, values in sums.items()}
+    return {name: pending[which, counts] @ values for name, values in sums.items()}
 
 
-def sums_of(design: Design, view: View, ending: Ending) -> dict[str, Any]:
-    block, points = ending.block, view.points
-    nC, nD, t = block.nC, block.nD, block.nC + block.nD
-    by_c = _powers(nC, block.sC, points.c, view.reweight)
-    by_d = _powers(nD, block.sD, points.d, view.reweight)
-    folded, orders = by_d @ block.mass, ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
+def sums_of(design: Design, view: View, endings: Sequence[Ending]) -> Sums:
+    """Of some endings at one look, or at the horizon."""
+    sums: Sums = defaultdict(float)
     mass, c, d, cc, dd, cd = seen = Moments(
-        *(points.combine(by_c[i], folded[j]) for i, j in orders)
+        *np.stack([_moments(view, x, sums) for x in endings], 1)
     )
-    sums = _of_all_subjects(design, view, ending, seen)
-    sums |= {"mass": mass, f"at {t}": mass, "enrolled": (t + len(ending.pending) - 1) * mass}
-    if t == design.problem.horizon and min(nC, nD) < design.problem.min_per_arm:
-        sums["short"] = mass
-    if nC and nD:
-        sums |= {"both": mass, "c": c / nC, "d": d / nD}
-        sums |= {"cc": cc / nC**2, "dd": dd / nD**2, "cd": cd / (nC * nD)}
-    else:
-        sums["empty"] = mass
-    parts = rejected(block, view.thresholds) if view.thresholds else {}
-    for decision in (
-        (Decision.C, Decision.D, Decision.FUTILE) if ending.decisions is not None else ()
-    ):
-        parts[decision.name] = block.mass * (ending.decisions == decision)
-    return sums | {name: points.combine(by_c[0], by_d[0] @ part) for name, part in parts.items()}
+    nC, nD = np.array([(x.block.nC, x.block.nD) for x in endings]).T
+    t, both, total = int(nC[0] + nD[0]), nC * nD > 0, mass.sum(axis=0)
+    per_c, per_d = both / np.maximum(nC, 1), both / np.maximum(nD, 1)
+    short = (np.minimum(nC, nD) < design.problem.min_per_arm) & (t == design.problem.horizon)
+    sums |= {"mass": total, f"at {t}": total, "enrolled": (t + len(endings[0].pending) - 1) * total}
+    sums |= {"short": short @ mass, "both": both @ mass, "empty": ~both @ mass}
+    sums |= {"c": per_c @ c, "d": per_d @ d, "cc": per_c**2 @ cc, "dd": per_d**2 @ dd}
+    return sums | {"cd": per_c * per_d @ cd} | _of_all_subjects(design, view, endings, seen)

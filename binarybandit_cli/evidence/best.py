@@ -127,6 +127,6 @@ def block_decider(
             _best_rows(logs, (c, d), first, prob_c, np.zeros(t + 1))
             return 1 - prob_c[:, sC[0] :]
 
-        return decide(stopping, at, z_of(t - nD, nD, sC, sD[:, None]), prob_d)
+        return decide(stopping, at, lambda: z_of(t - nD, nD, sC, sD[:, None]), prob_d)
 
     return decisions

@@ -32,15 +32,17 @@ def z_of(nC: Any, nD: Any, sC: Any, sD: Any) -> Any:
     return (sD * nC - sC * nD) * np.sqrt(t / spread)
 
 
-def decide(stopping: Stopping, at: int, z: Any, prob_d: Callable[[], Any]) -> NDArray[np.int8]:
+def decide(
+    stopping: Stopping, at: int, z: Callable[[], Any], prob_d: Callable[[], Any]
+) -> NDArray[np.int8]:
     """At a look, by its number, or at the end, which comes after the last."""
     if stopping.stop_if_best:
         lead, boundary = prob_d() - 0.5, stopping.stop_if_best * SLACK - 0.5
     else:
-        lead, boundary = z, stopping.efficacy[at] * SLACK
-    decisions = np.zeros(np.shape(z), np.int8)
+        lead, boundary = z(), stopping.efficacy[at] * SLACK
+    decisions = np.zeros(np.shape(lead), np.int8)
     if stopping.futility is not None and at < len(stopping.look):
-        decisions[z <= stopping.futility + (1 - SLACK)] = Decision.FUTILE
+        decisions[z() <= stopping.futility + (1 - SLACK)] = Decision.FUTILE
     if not stopping.one_sided:
         decisions[lead <= -boundary] = Decision.C
     decisions[lead >= boundary] = Decision.D
@@ -60,4 +62,4 @@ def decisions_in(
         return np.array([prob_greater(Prior(*x[2:]), Prior(*x[:2])) for x in posteriors])[places]
 
     sC, fC, sD, fD = states.T
-    return decide(stopping, at, z_of(sC + fC, sD + fD, sC, sD), prob_d)
+    return decide(stopping, at, lambda: z_of(sC + fC, sD + fD, sC, sD), prob_d)

@@ -28,10 +28,13 @@ class Ending(NamedTuple):
     """Trials that end in one block of the states seen. After a stop, the rest get one arm."""
 
     block: Block
-    decisions: NDArray[np.int8] | None  # by state, if the trial decides
+    decisions: Decision | NDArray[np.int8]  # one for all, or by state
     pending: Floats = np.ones(1)  # the law of the count on C among those enrolled but not seen
-    rest_on_d: bool = False
     variance: float = 0.0  # under drift, of the successes that are not seen, given that count
+
+    @property
+    def rest_on_d(self) -> bool:
+        return self.decisions is Decision.D
 
 
 class Histories(NamedTuple):
@@ -97,7 +100,7 @@ class Course:
 
     def take_ended(self, layer: Layer, stopping: Stopping) -> list[Ending]:
         if not stopping.decides:
-            return [Ending(block_of(layer, nD), None) for nD in live_blocks(layer)]
+            return [Ending(block_of(layer, nD), Decision.CONTINUE) for nD in live_blocks(layer)]
         at = (*stopping.look, self.horizon).index(layer.t)
         decider = block_decider(stopping, at, self.design.problem.priors, layer.t)
 
@@ -115,8 +118,8 @@ class Course:
         """Trials with the same count on C among their unseen subjects end alike."""
         schedule, enrolled = self.design.schedule, self.design.schedule.first_to_see(t)
         on_c = counts_on_c(block.parts[-1][0] + 1, schedule.cohort)
-        for to_d in False, True:
-            stopped = (decisions != Decision.CONTINUE) & ((decisions == Decision.D) == to_d)
+        for decision in Decision.C, Decision.D, Decision.FUTILE:
+            stopped = decisions == decision.value
             masses: dict[int, Floats] = defaultdict(partial(np.zeros, decisions.shape))
             variances: dict[int, float] = defaultdict(float)
             for history, window, mass in block.parts if stopped.any() else ():
@@ -132,9 +135,11 @@ class Course:
                 )
                 if not needs_cohorts(self.design):
                     pending, variance = self._blind_pending(t, block.nD, enrolled)
-                rest = self.outcomes.rates_at(np.arange(enrolled, self.horizon))[to_d]
+                if self.outcomes.drift:
+                    rates = self.outcomes.rates_at(np.arange(enrolled, self.horizon))
+                    variance += (rest := rates[decision is Decision.D]) @ (1 - rest)
                 seen = Block(t - block.nD, block.nD, block.sC, block.sD, mass)
-                yield Ending(seen, decisions, pending, to_d, variance + rest @ (1 - rest))
+                yield Ending(seen, decision, pending, variance)
 
     def _variance(self, t: int, nD: int, history: int) -> float:
         """Of the successes in a history's cohorts."""

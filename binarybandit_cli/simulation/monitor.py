@@ -67,7 +67,7 @@ class Monitor:
             )
 
         if self.design.stopping.decides:
-            self.decisions[live] = decide(self.design.stopping, at, z_in(states), prob_d)
+            self.decisions[live] = decide(self.design.stopping, at, lambda: z_in(states), prob_d)
         return live[np.flatnonzero(self.decisions[live])]
 
     def _tests(self) -> list[Any]:

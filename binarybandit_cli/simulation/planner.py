@@ -24,11 +24,9 @@ class Planner:
         design, position = self.design, self.position
         cohort, allocated = design.cohorts[number], position.allocated
         self.on_c.append(allocated[:, 0])
-        digits = (design.schedule.cohort + 1) ** np.arange(design.recent - 1)[::-1]
-        histories, nC = digits @ np.diff(self.on_c, axis=0), self.on_c[0]
-        states = design._filled_in(position.seen, np.stack([nC, cohort.seen - nC], axis=1))
+        codes = design.codes_for(cohort, position.seen, self.on_c[0], np.diff(self.on_c, axis=0).T)
         laws, places = laws_of(cohort.size, design.problem.randomize), np.empty(len(draws), int)
-        for code, rows in groups(design.codes_in(cohort, states, histories)):
+        for code, rows in groups(codes):
             below = laws[code].cumsum()
             places[rows] = below.searchsorted(draws[rows] * below[-1], "right")
         targets = position.by_run(spare_rows(position.batch.table)[0])

@@ -7,8 +7,18 @@ import numpy as np
 
 from ...evaluation.measures import Evaluation
 from ...forward.law import Law
-from ...inference.tests import TESTS
-from .evaluation_tables import MEASURES, Results, case_of, drift_of, grouped, rates_of
+from .evaluation_tables import (
+    MEASURES,
+    REJECTIONS,
+    Results,
+    case_of,
+    conduct_of,
+    drift_of,
+    grouped,
+    present,
+    rates_of,
+    value_of,
+)
 from .output import printable
 from .plots import legend, panels
 
@@ -16,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_CASES = 6  # to draw against T
+TITLES = MEASURES | {"reject": "Decides for either arm"}
 
 
 def draw_evaluations(figure: "Figure", results: Results, grid: bool, laws: Iterable[Law]) -> None:
@@ -24,7 +35,7 @@ def draw_evaluations(figure: "Figure", results: Results, grid: bool, laws: Itera
     horizons, first = {result.horizon for result in results}, results[0]
     setting = f"T = {', '.join(map(str, sorted(horizons)))}"
     drift = drift_of(first) * (len({result.drift for result in results}) == 1)
-    figure.suptitle(setting + drift + f", alpha {first.alpha}" * bool(first.alpha))
+    figure.suptitle(setting + drift + conduct_of(results))
     if grid:
         _heat_maps(figure, results)
     elif len(horizons) > 1 and cases <= MOST_CASES:
@@ -32,8 +43,11 @@ def draw_evaluations(figure: "Figure", results: Results, grid: bool, laws: Itera
     elif len(grouped(results, rates_of)) > 1:
         _curves(figure, results)
     else:
-        figure.suptitle(f"{setting}, {rates_of(first)}{drift}")
-        _distributions(figure, results, laws)
+        figure.suptitle(f"{setting}, {rates_of(first)}{drift}{conduct_of(results)}")
+        if any(result.looks for result in results):
+            _looks(figure, results)
+        else:
+            _distributions(figure, results, laws)
 
 
 def _series(results: Results) -> dict[str, Results]:
@@ -49,19 +63,23 @@ def _series(results: Results) -> dict[str, Results]:
 
 
 def _values(results: Results, field: str) -> Any:
-    return np.array([getattr(result, field) for result in results], float)
+    return np.array([value_of(result, field) for result in results], float)
+
+
+def _valid_test(results: Results) -> list[str]:
+    return [x for x in present(results, REJECTIONS) if x in ("reject", "reject_exact")][:1]
 
 
 def _by_horizon(figure: "Figure", results: Results) -> None:
-    """Regret where the arms differ, and the exact test's rejection rate if it was found."""
+    """Regret where the arms differ, and the valid test's rejection rate if it was found."""
     cases = grouped(sorted(results, key=lambda x: x.horizon), case_of)
     maps = [(case, "regret") for case, rows in cases.items() if any(x.regret for x in rows)]
-    maps += [(case, "reject_exact") for case in cases if results[0].alpha]
+    maps += [(case, field) for case in cases for field in _valid_test(results)]
     maps = maps or [(case, "rmse") for case in cases]
     for axes, (case, field) in zip(panels(figure, len(maps)), maps, strict=True):
         for design, line in grouped(cases[case], lambda x: x.design).items():
             axes.plot(_values(line, "horizon"), _values(line, field), "o-", label=printable(design))
-        axes.set(title=case.capitalize(), xlabel="Horizon T", ylabel=MEASURES[field], ylim=0)
+        axes.set(title=case.capitalize(), xlabel="Horizon T", ylabel=TITLES[field], ylim=0)
     legend(figure)
 
 
@@ -81,11 +99,12 @@ def _curves(figure: "Figure", results: Results) -> None:
     alpha, null = results[0].alpha, [x for x in results if x.theta_c == x.theta_d]
     diagonal = 2 * len(null) > len(results)
     kind = "Type I error" if diagonal else "Rejection rate"
-    tests = {f"reject_{test}": f"{kind}: {test} test" for test in TESTS if alpha}
+    tests = {field: f"{kind}: {text}" for field, text in present(results, REJECTIONS).items()}
     if diagonal:
         results, fields = null, tests or {x: MEASURES[x] for x in ("prob_empty_arm", "rmse")}
     else:
         fields = {x: MEASURES[x] for x in ("regret", "share_c", "bias")} | tests
+    fields = fields | present(results, {"subjects_mean": MEASURES["subjects_mean"]})
     name, place = _theta_axis(results)
     for axes, (field, title) in zip(panels(figure, len(fields)), fields.items(), strict=True):
         for label, line in _series(results).items():
@@ -93,16 +112,15 @@ def _curves(figure: "Figure", results: Results) -> None:
             axes.plot([*map(place, line)], _values(line, field), marks, label=label, markersize=4)
         if alpha and field in tests:
             axes.axhline(alpha, color="k", linestyle="--", linewidth=1, label=f"alpha = {alpha:g}")
-            axes.set_ylim(0, 1.08 * max(alpha, *(_values(results, x).max() for x in tests)))
+            axes.set_ylim(0, 1.08 * max(alpha, *(np.nanmax(_values(results, x)) for x in tests)))
         axes.set(title=title, xlabel=name)
     legend(figure)
 
 
 def _heat_maps(figure: "Figure", results: Results) -> None:
     fields = {"regret": "viridis", "bias": "RdBu_r"}
-    fields |= dict.fromkeys(
-        ["reject_z", "reject_exact"] if results[0].alpha else ["share_c"], "magma"
-    )
+    tests = ["reject_z"] * (results[0].reject_z is not None) + _valid_test(results)
+    fields |= dict.fromkeys(tests or ["share_c"], "magma")
     series = _series(results)
     maps = iter(panels(figure, len(series) * len(fields), across=len(fields)))
     for label, rows in series.items():
@@ -122,13 +140,39 @@ def _heat_maps(figure: "Figure", results: Results) -> None:
             )
             figure.colorbar(mesh, ax=axes, shrink=0.8)
             axes.set(xlabel="θC", ylabel="θD", aspect=1, facecolor="silver")  # where undefined
-            axes.set_title(f"{label}\n{MEASURES[field]}", fontsize="medium")
+            axes.set_title(f"{label}\n{TITLES[field]}", fontsize="medium")
 
 
 def _side(rows: Results) -> int:
     """The points along a side of the grid, which comes last, with theta_d rising fastest."""
     rising = np.diff(_values(rows, "theta_d"), prepend=np.inf) > 0
     return int(rising[::-1].argmin()) + 1
+
+
+def _looks(figure: "Figure", results: Results) -> None:
+    """The boundaries for z, and when trials stop."""
+    series, bounded = _series(results), any(x.efficacy or x.futility is not None for x in results)
+    *boundaries, stops = panels(figure, 1 + bounded)
+    times = sorted({t for x in results for t in (*(x.looks or ()), x.horizon)})
+    width = 0.8 * np.diff(times, prepend=0).min() / len(series)
+    for number, (label, (x, *_)) in enumerate(series.items()):
+        at, colour, early = np.array([*(x.looks or ()), x.horizon]), f"C{number}", x.prob_stop or ()
+        shift = width * (number - (len(series) - 1) / 2)
+        stops.bar(at + shift, [*early, 1 - sum(early)], width, color=colour).patches[0].set_label(
+            label
+        )
+        for axes in boundaries:
+            for side in (1,) if x.one_sided else (1, -1):
+                z = side * np.array(x.efficacy or [None] * len(at), float)
+                axes.plot(at, z, "o-", color=colour, label=label)
+            if x.futility is not None:
+                axes.plot(at[:-1], [x.futility] * len(early), "kv--", label="futility")
+    for axes in *boundaries, stops:
+        axes.set(xlabel="Subjects analysed", xticks=times[:: 1 + len(times) // 12], xlim=0)
+    for axes in boundaries:
+        axes.set(title="Boundaries", ylabel="z, positive where D looks better")
+    stops.set(title="When trials end", ylabel="Probability")
+    legend(figure)
 
 
 def _distributions(figure: "Figure", results: Results, laws: Iterable[Law]) -> None:

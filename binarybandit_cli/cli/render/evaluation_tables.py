@@ -26,10 +26,18 @@ MEASURES = {
     "prob_empty_arm": "P(an arm is empty)",
     "bias": "Bias of D - C",
     "rmse": "RMSE of D - C",
+    "prob_under_minimum": "P(under the minimum)",
+    "subjects_mean": "Subjects enrolled",
+    "reject_for_d": "Decides for D",
+    "reject_for_c": "Decides for C",
+    "prob_futile": "Stops for futility",
     **{f"reject_{test}": f"Rejects: {test} test" for test in TESTS},
 }
+REJECTIONS = {"reject": "the decision"} | {f"reject_{test}": f"{test} test" for test in TESTS}
 WORST = "regret", "prob_wrong_imbalance", "prob_empty_arm", "bias", "rmse"
 BRIEF = {"successes_mean": "successes", "regret": "regret", "share_c": "on C", "bias": "bias"}
+BRIEF |= {"subjects_mean": "enrolled", "reject": "decides"}
+BRIEF |= {f"reject_{test}": f"rejects:\n{test}" for test in TESTS}
 
 
 def grouped(results: Results, key: Callable[[Evaluation], Any]) -> dict[Any, list[Evaluation]]:
@@ -51,8 +59,30 @@ def drift_of(result: Evaluation) -> str:
     return f", drift {result.drift:g}" if result.drift else ""
 
 
-def _level(result: Evaluation) -> str:
-    return f", alpha {result.alpha:g}" if result.alpha else ""
+def value_of(result: Evaluation, field: str) -> Any:
+    """A field or, for `reject`, the chance of deciding for either arm."""
+    if field == "reject" and result.reject_for_d is not None:
+        return result.reject_for_d + (result.reject_for_c or 0)
+    return getattr(result, field, None)
+
+
+def present(results: Results, fields: dict[str, str]) -> dict[str, str]:
+    return {
+        x: text for x, text in fields.items() if any(value_of(y, x) is not None for y in results)
+    }
+
+
+def conduct_of(results: Results) -> str:
+    """How the trials are run, as far as they all agree."""
+    parts = [
+        {
+            f", {name.replace('_', '-')} {getattr(x, name):g}" if getattr(x, name) else ""
+            for x in results
+        }
+        for name in ("cohort", "delay", "alpha", "stop_if_best")
+    ]
+    parts.append({", one-sided" * bool(x.one_sided) for x in results})
+    return "".join(part.pop() for part in parts if len(part) == 1)
 
 
 def _theta(result: Evaluation) -> str:
@@ -60,7 +90,8 @@ def _theta(result: Evaluation) -> str:
 
 
 def _cell(result: Evaluation, field: str) -> str:
-    value, digits = getattr(result, field), 2 if field.startswith(("successes", "regret")) else 4
+    value = value_of(result, field)
+    digits = 2 if field.startswith(("successes", "regret", "subjects")) else 4
     return "-" if value is None else f"{value:z.{digits}f}"
 
 
@@ -85,26 +116,39 @@ def _side_by_side(title: str, labels: Sequence[str], columns: dict[str, list[str
         print_table(rows, ["", *map(_heading, designs)], title=title)
 
 
+def _by_look(result: Evaluation) -> dict[str, str]:
+    looks, cells = result.looks or (), {}
+    for look, chance in zip(looks, result.prob_stop or (), strict=True):
+        cells[f"Stops at the look at {look}"] = f"{chance:.4f}"
+    for at, z in zip([*looks, "the end"], result.efficacy or (), strict=False):
+        cells[f"Boundary for z at {at}"] = "none" if z is None else f"{z:.4f}"
+    return cells
+
+
 def _print_case(results: Results) -> None:
-    first = results[0]
-    fields = [name for name in MEASURES if any(getattr(x, name) is not None for x in results)]
-    columns = {x.design: [_cell(x, field) for field in fields] for x in results}
+    first, fields = results[0], present(results, MEASURES)
+    columns = {
+        x.design: {text: _cell(x, name) for name, text in fields.items()} | _by_look(x)
+        for x in results
+    }
+    if len({(x.cohort or 1, x.delay or 0) for x in results}) > 1:
+        for x in results:
+            columns[x.design]["Cohort, delay"] = f"{x.cohort or 1}, {x.delay or 0}"
+    labels = list({label: None for cells in columns.values() for label in cells})
     _side_by_side(
-        f"T = {first.horizon}, {case_of(first)}{_level(first)}",
-        [MEASURES[x] for x in fields],
-        columns,
+        f"T = {first.horizon}, {case_of(first)}{conduct_of(results)}",
+        labels,
+        {design: [cells.get(x, "-") for x in labels] for design, cells in columns.items()},
     )
 
 
 def _print_listing(results: Results) -> None:
-    first = results[0]
-    fields = BRIEF | {f"reject_{test}": f"rejects:\n{test}" for test in TESTS if first.alpha}
+    first, fields = results[0], present(results[:1], BRIEF)
+    if first.looks is not None and first.reject_z is not None:  # all would not fit
+        del fields["regret"], fields["bias"]
     rows = [[_theta(x), *(_cell(x, field) for field in fields)] for x in results]
-    print_table(
-        rows,
-        ["theta", *fields.values()],
-        title=f"{printable(first.design)}, T = {first.horizon}{drift_of(first)}{_level(first)}",
-    )
+    title = f"{printable(first.design)}, T = {first.horizon}{drift_of(first)}{conduct_of(results)}"
+    print_table(rows, ["theta", *fields.values()], title=title)
 
 
 def _print_worst(title: str, results: Results, fields: dict[str, str]) -> None:
@@ -112,7 +156,7 @@ def _print_worst(title: str, results: Results, fields: dict[str, str]) -> None:
     columns: dict[str, list[str]] = {}
     for design, rows in grouped(results, lambda x: x.design).items():
         for field in fields:
-            worst = max(rows, key=lambda x: round(abs(getattr(x, field) or 0), 10))
+            worst = max(rows, key=lambda x: round(abs(value_of(x, field) or 0), 10))
             columns.setdefault(design, []).extend([_cell(worst, field), _theta(worst)])
     _side_by_side(
         title, [line for label in fields.values() for line in (label, "  at theta")], columns
@@ -140,9 +184,9 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
         else:
             for grid in filter(None, grids):
                 _print_listing(grid)
-        if swept and rows[0].alpha:
+        if swept and (fields := present(rows, REJECTIONS)):
             null = [result for result in rows if result.theta_c == result.theta_d]
-            fields = {f"reject_{test}": f"{test} test" for test in TESTS}
-            setting = f"T = {horizon}{drift_of(rows[0])}{_level(rows[0])}"
+            setting = f"T = {horizon}{drift_of(rows[0])}{conduct_of(rows)}"
             count = len({result.theta_c for result in null})
-            _print_worst(f"{setting}, worst type I error of {count:,} rates", null, fields)
+            setting += ",\n" if len(setting) > 44 else ", "
+            _print_worst(f"{setting}worst type I error of {count:,} rates", null, fields)

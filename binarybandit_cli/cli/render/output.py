@@ -48,7 +48,7 @@ def write_rows(names: Sequence[str], rows: Iterable[Any], style: str, out: TextI
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, tuple):
-        return " ".join(str(_csv_cell(part)) for part in value)
+        return " ".join("NA" if part is None else str(_csv_cell(part)) for part in value)
     if isinstance(value, str):  # a spreadsheet would run these as formulas
         return "'" * value.startswith(("=", "+", "-", "@")) + printable(value)
     return value

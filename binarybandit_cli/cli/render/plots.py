@@ -66,7 +66,7 @@ def panels(figure: "Figure", count: int, across: int = 3) -> list["Axes"]:
 def legend(figure: "Figure") -> None:
     """One legend below the panels. Labels are passed on, so that one may start with '_'."""
     drawn = [x for axes in figure.axes for x in (*axes.lines, *axes.patches)]
-    handles = {str(x.get_label()): x for x in drawn}
+    handles = {str(x.get_label()): x for x in drawn if x.get_label() != "_nolegend_"}
     across = max(int(10 * figure.get_figwidth()) // (max(map(len, handles)) + 6), 1)
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=across, frameon=False

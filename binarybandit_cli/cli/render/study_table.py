@@ -25,7 +25,7 @@ _USUAL = {
     "seed": None,
 }  # where a column is absent
 _TEXTS = "design", "stopping", "file"
-_WORDS = {"True": True, "False": False, "None": None}
+_WORDS = {"True": True, "False": False, "NA": None}
 
 
 def _columns(cases: list[Evaluate]) -> list[str]:

@@ -195,9 +195,12 @@ class CohortSolver(Solver):
         penalties = np.where(short & (cohort.number == self.count - 1), self.penalty, 0.0)
         on_c = counts_on_c(cohort.histories, problem.schedule.cohort) * (size > 0)
         c, d = ((a, b) for a, b in problem.priors)
-        return Choice(
-            cohort, c, d, laws[: len(laws) * (problem.randomize < 1)], penalties, on_c, self.tie
+        left = problem.horizon - cohort.start - size + problem.after
+        free = problem.randomize == 1 and not (
+            problem.min_per_arm or problem.finale or self.stopping.look
         )
+        laws = laws[: len(laws) * (problem.randomize < 1)]
+        return Choice(cohort, c, d, laws, penalties, on_c, self.tie, float(left) if free else -1.0)
 
     def _rewards(self, t: int, nD: int) -> tuple[Floats, Floats, Floats | float]:
         """In a block: each arm's posterior mean, and the finale."""

@@ -7,6 +7,7 @@ With c of its b subjects on C, a situation is worth
 A plan is worth Σ_c law[plan, c] W_c. A block is worked in tiles, whose W_c all fit the cache.
 """
 
+from math import exp
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +30,12 @@ from ...runtime.simd import (
     LANES,
     Vector,
     aligned_zeros,
+    below,
     columns_for,
     load_from,
     maximum,
     one_if_below,
+    prefetch,
     splat,
     store_from,
 )
@@ -42,7 +45,7 @@ from ...store.cohorts.shape import cell_of, cells_before, code_of
 for _shared in cell_of, cells_before, code_of:
     step(_shared)
 
-TALL = 128  # rows of a tile, which is FOUR cells wide
+TALL = 64  # rows of a tile, which is FOUR cells wide
 
 
 class Values(NamedTuple):
@@ -63,6 +66,7 @@ class Choice(NamedTuple):
     penalties: Floats  # by the number on C, in this cohort and all before it
     on_c: Ints  # by history
     tie: float
+    left: float  # the subjects after this cohort; negative if no plan may be ruled out unseen
 
 
 class Tile(NamedTuple):
@@ -72,6 +76,9 @@ class Tile(NamedTuple):
     sC: int
     rows: int
     width: int
+
+
+Counts = tuple[int, int]  # on C: the first and the last
 
 
 class Scratch(NamedTuple):
@@ -100,12 +107,35 @@ def place_of(values: Values, history: int, nD: int, sD: int, sC: int) -> int:
 
 
 @step
-def reveal(choice: Choice, later: Values, scratch: Scratch, tile: Tile, count: int) -> None:
+def contenders(choice: Choice, tile: Tile) -> Counts:
+    """The plans that may be best somewhere in a tile.
+
+    Each place for the arm that is behind costs the other's lead. It can gain no more than knowing
+    both rates would: for each subject left, E[θ behind - θ ahead]+. A Beta(a, b) is sub-Gaussian
+    with variance 1 / (4 (a + b + 1)) (Marchal and Arbel, 2017), which bounds that.
+    """
+    (aC, bC), (aD, bD), size = choice.prior_c, choice.prior_d, choice.cohort.size
+    weight_c, weight_d = aC + bC + (choice.cohort.seen - tile.nD), aD + bD + tile.nD
+    for_c = (aC + tile.sC) / weight_c - (aD + (tile.sD + tile.rows - 1)) / weight_d
+    for_d = (aD + tile.sD) / weight_d - (aC + (tile.sC + tile.width - 1)) / weight_c
+    lead = max(for_c, for_d)
+    if choice.left < 0 or lead <= choice.tie:
+        return 0, size
+    variance = 0.25 / (weight_c + 1) + 0.25 / (weight_d + 1)
+    gain = choice.left * variance / lead * exp(-lead * lead / (2 * variance))
+    places = int(min((gain + 2 * choice.tie) / lead, size))
+    return (size - places, size) if for_c > 0 else (0, places)
+
+
+@step
+def reveal(
+    choice: Choice, later: Values, scratch: Scratch, tile: Tile, count: int, again: bool
+) -> None:
     """Set the tile's mean later value, if `count` of this cohort get C."""
     cohort, worth = choice.cohort, count * (tile.rows | 1) * FOUR
     c, history = divmod(tile.history * (cohort.size + 1) + count, cohort.next_histories)
     d = cohort.revealed - c
-    if not count or cohort.next_histories == 1:  # else the same cohort is revealed as before
+    if not again or cohort.next_histories == 1:  # else the same cohort is revealed as before
         count_ways(scratch.c, choice.prior_c, cohort.seen - tile.nD, c)
         count_ways(scratch.d, choice.prior_d, tile.nD, d)
         weigh(scratch.c, c, tile.sC, tile.width)
@@ -113,6 +143,9 @@ def reveal(choice: Choice, later: Values, scratch: Scratch, tile: Tile, count: i
     start = place_of(later, history, tile.nD + d, tile.sD, tile.sC)
     stride, by_c, by_d = stride_of(later, tile.nD + d), scratch.c.weights, scratch.d.weights
     for row in range(0, tile.rows + d, 4):
+        for at in range(0, tile.width + c, LANES):
+            for ahead in range(row + 4, row + 8):
+                prefetch(later.cells, (start + ahead * stride + at) // LANES)
         for at in range(0, tile.width, LANES):
             first = start + row * stride + at
             sums = along_rows(by_c, at, by_c.shape[1], later.cells, first, stride, c + 1)
@@ -123,15 +156,21 @@ def reveal(choice: Choice, later: Values, scratch: Scratch, tile: Tile, count: i
 
 
 @step
-def best_plan(worth: Floats, at: int, stride: int, size: int, tie: float) -> tuple[Vector, Vector]:
+def best_plan(
+    worth: Floats, at: int, stride: int, counts: Counts, choice: Choice
+) -> tuple[Vector, Vector]:
     """A column's value, and the code of the most even plan that comes within a tie of it."""
-    best, code = load_from(worth, at), splat(0.0)
-    for plan in range(1, size + 1):
+    (first, last), size, tie = counts, choice.cohort.size, choice.tie
+    best = code = never = splat(-1e300)
+    for plan in range(first, last + 1):
         best = maximum(best, load_from(worth, at + plan * stride))
-    for few in range(size // 2 + 1):
+    for few in range(min(last - first, size // 2) + 1):  # the contenders start from one end
         many = size - few
-        low = one_if_below(best - tie, load_from(worth, at + few * stride))
-        high = one_if_below(best - tie, load_from(worth, at + many * stride))
+        low = load_from(worth, at + few * stride) if few >= first else never
+        high = load_from(worth, at + many * stride) if many <= last else never
+        if not below(best - tie, maximum(low, high)):
+            continue
+        low, high = one_if_below(best - tie, low), one_if_below(best - tie, high)
         both = code_of(few, few < many) - code_of(few, 0) - code_of(many, 0)
         code = code * (1 - maximum(low, high)) + low * code_of(few, 0)
         code = code + high * (code_of(many, 0) + low * both)
@@ -140,7 +179,13 @@ def best_plan(worth: Floats, at: int, stride: int, size: int, tie: float) -> tup
 
 @step
 def choose(
-    choice: Choice, now: Values, codes: NDArray[Any], scratch: Scratch, tile: Tile, later: bool
+    choice: Choice,
+    now: Values,
+    codes: NDArray[Any],
+    scratch: Scratch,
+    tile: Tile,
+    counts: Counts,
+    later: bool,
 ) -> None:
     """Add what the cohort itself earns, and keep each situation's best plan."""
     cohort, (aC, bC), (aD, bD) = choice.cohort, choice.prior_c, choice.prior_d
@@ -151,7 +196,7 @@ def choose(
         pD = (aD + sD) / (aD + bD + tile.nD)
         for at in range(0, tile.width, LANES):
             lead = (aC + load_from(scratch.c.counts, tile.sC + at)) * inverse - pD
-            for count in range(size + 1):
+            for count in range(counts[0], counts[1] + 1):
                 i, earned = (
                     first + count * stride + at,
                     count * lead + (size * pD - penalties[count]),
@@ -166,7 +211,7 @@ def choose(
             worth, first, apart = scratch.mixed, 0, FOUR
         place = place_of(now, tile.history, tile.nD, sD, tile.sC)
         for at in range(0, tile.width, LANES):
-            value, code = best_plan(worth, first + at, apart, size, choice.tie)
+            value, code = best_plan(worth, first + at, apart, counts, choice)
             store_from(now.cells, place + at, value)
             store_from(scratch.codes, at, code)
         cell = cell_of(cohort, tile.history, tile.nD, sD, tile.sC)
@@ -194,6 +239,7 @@ def carry_back(
         for sD in range(0, nD + 1, TALL):
             for sC in range(0, nC + 1, FOUR):
                 tile = Tile(history, nD, sD, sC, min(nD + 1 - sD, TALL), min(nC + 1 - sC, FOUR))
-                for count in range(cohort.size + 1 if revealing else 0):
-                    reveal(choice, later, scratch, tile, count)
-                choose(choice, now, codes, scratch, tile, revealing)
+                first, last = contenders(choice, tile)
+                for count in range(first, last + 1 if revealing else 0):
+                    reveal(choice, later, scratch, tile, count, count > first)
+                choose(choice, now, codes, scratch, tile, (first, last), revealing)

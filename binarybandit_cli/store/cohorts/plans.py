@@ -94,21 +94,26 @@ class PlannedDesign(Design):
         codes = self._codes_at(cohort, cell_of(cohort, histories, nD, row, cell)).astype(np.int64)
         return np.where(swapped, mirrored(codes, cohort.size), codes)
 
+    def codes_for(self, cohort: Cohort, seen: Ints, nC: Ints, unseen: Ints) -> Ints:
+        """Given the count on C among those due to be seen, and in each of the cohorts since.
+
+        Outcomes that are due, but are not among those seen, are filled in.
+        """
+        due, s = np.stack([nC, cohort.seen - nC], axis=1), seen[:, ::2]
+        n = s + seen[:, 1::2]
+        s = filled_in(s, n, due - n, *np.transpose(self.problem.priors))
+        digits = (self.problem.schedule.cohort + 1) ** np.arange(self.recent - 1)[::-1]
+        return self.codes_in(cohort, np.stack([s, due - s], axis=2).reshape(-1, 4), unseen @ digits)
+
     def chances(self, seen: Ints, allocated: Ints, recent: Ints | None = None) -> Floats:
-        """Outcomes that the schedule says are seen, but are not, are filled in."""
         assert recent is not None
-        size, prob_c = self.problem.schedule.cohort, np.empty(len(seen))
-        histories = recent[:, :-1] @ (size + 1) ** np.arange(self.recent - 1)[::-1]
-        for number, rows in groups(allocated.sum(axis=1) // size):
-            cohort, nC = self.cohorts[number], allocated[rows, 0] - recent[rows].sum(axis=1)
-            states = self._filled_in(seen[rows], np.stack([nC, cohort.seen - nC], axis=1))
+        prob_c, nC = np.empty(len(seen)), allocated[:, 0] - recent.sum(axis=1)
+        for number, rows in groups(allocated.sum(axis=1) // self.problem.schedule.cohort):
+            cohort = self.cohorts[number]
             before, on_c = allocated[rows].sum(axis=1) - cohort.start, recent[rows, -1]
-            for code, some in groups(self.codes_in(cohort, states, histories[rows])):
+            for code, some in groups(
+                self.codes_for(cohort, seen[rows], nC[rows], recent[rows, :-1])
+            ):
                 in_turn = _in_turn(cohort.size, self.problem.randomize, code)
                 prob_c[rows[some]] = in_turn[before[some], on_c[some]]
         return np.array([prob_c, 1 - prob_c]).T
-
-    def _filled_in(self, seen: Ints, due: Ints) -> Ints:
-        s, n = seen[:, ::2], seen[:, ::2] + seen[:, 1::2]
-        s = filled_in(s, n, due - n, *np.transpose(self.problem.priors))
-        return np.stack([s, due - s], axis=2).reshape(-1, 4)
