@@ -78,6 +78,16 @@ def test_every_stored_plan(seed):
     assert_plans_match(*random_problem(np.random.default_rng(seed), 12))
 
 
+@pytest.mark.parametrize("flags", [{"after": 500}, {"delay": 3, "prior_c": (0.3, 9)}])
+def test_ruling_plans_out_changes_none(flags):
+    """With a look, even one that cannot stop, every plan is tried."""
+    flags = {"horizon": 200, "cohort": 8} | flags
+    values = bb.solve(**flags, out="a.h5"), bb.solve(**flags, look=8, efficacy=[99, 99], out="b.h5")
+    assert values[0].value == values[1].value
+    with bb.open_design("a.h5") as pruned, bb.open_design("b.h5") as whole:
+        assert all(np.array_equal(pruned.codes_of(x), whole.codes_of(x)) for x in whole.cohorts)
+
+
 @pytest.mark.parametrize("prior", [(1e-12, 1e-12), (1e12, 1), (1e-12, 1e12)])
 def test_extreme_priors(prior):
     assert_plans_match({"horizon": 9, "cohort": 3, "delay": 1, "prior_c": prior}, {})

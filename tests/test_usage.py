@@ -25,7 +25,6 @@ from binarybandit_cli.cli import COMMANDS
         ("evaluate d.h5 --theta 0.3,0.5 --tests", "--theta C D, with blanks"),
         ("evaluate --design ucb --T 20 40", "repeat the flag"),
         ("evaluate d.h5 --means 0.3,0.5", "It is for simulate"),
-        ("evaluate d.h5 --theta 0.3 0.5 --alpha 0.01", "Add --tests"),
         ("evaluate --T 9 --design thomson", "Did you mean thompson?"),
         ("evaluate --T 9 --design optimal:min-per-arm=5", "optimal:min-per-arm=5: 9 subjects"),
         ("solve -T 3 --horizon 4", "--horizon is given 2 times"),

@@ -21,7 +21,8 @@ from ..inference.tests import Thresholds, log_factorials, rejected
 
 Sums = dict[str, Any]
 
-POWERS_OF_C, POWERS_OF_D = np.array([[0, 1, 0, 2, 0, 1], [0, 0, 1, 0, 2, 1]])  # in the Moments
+# In each of the Moments.
+POWERS_OF_C, POWERS_OF_D = np.array([0, 1, 0, 2, 0, 1]), np.array([0, 0, 1, 0, 2, 1])
 
 
 class Points(NamedTuple):
@@ -82,7 +83,7 @@ def _moments(view: View, ending: Ending, sums: Sums) -> Floats:
     block, points = ending.block, view.points
     by_c = _powers(block.nC, block.sC, points.c, view.reweight)
     by_d = _powers(block.nD, block.sD, points.d, view.reweight)
-    moments = points.combine(by_c.take(POWERS_OF_C, 0), (by_d @ block.mass).take(POWERS_OF_D, 0))
+    moments = points.combine(by_c[POWERS_OF_C], (by_d @ block.mass)[POWERS_OF_D])
     parts = rejected(block, view.thresholds) if view.thresholds else {}
     if isinstance(ending.decisions, Decision):
         sums[ending.decisions.name] += moments[0]
