@@ -18,6 +18,7 @@ trial_options = options.together(
     click.option("--design", metavar="NAME", help=f"{options.NAMED} In place of a design file."),
     options.horizon("That design's number of subjects."),
     options.priors(None),
+    options.conduct,
     *(
         click.option(
             f"--{name}-column",

@@ -1,5 +1,9 @@
-"""The exact p-value: P(|z| at least as large | the total successes), if the arms are alike."""
+"""The exact p-value: P(|z| at least as large | the total successes), if the arms are alike.
 
+A one-sided test takes z itself.
+"""
+
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,14 +30,16 @@ class Exact(NamedTuple):
     withheld: str | None = None
 
 
-def _as_extreme(state: State, sC: Any, nC: Any) -> Any:
-    """For states with the same totals, z squared is in proportion to gap² / (nC nD)."""
+def _as_extreme(state: State, sC: Any, nC: Any, one_sided: bool) -> Any:
+    """For states with the same totals, z squared is in proportion to lead² / (nC nD)."""
     t, total = sum(state), state.sC + state.sD
 
     def size(sC: Any, nC: Any) -> Any:
-        return np.square(1.0 * (sC * t - total * nC)) / np.maximum(1.0 * nC * (t - nC), 1)
+        lead = 1.0 * (total * nC - sC * t)
+        return lead * (abs(lead) if one_sided else lead) / np.maximum(1.0 * nC * (t - nC), 1)
 
-    return size(sC, nC) >= size(state.sC, state.sC + state.fC) * SLACK
+    own = size(state.sC, state.sC + state.fC)
+    return size(sC, nC) >= min(own * SLACK, own / SLACK)
 
 
 def _likely(law: Any) -> Ints:
@@ -43,23 +49,30 @@ def _likely(law: Any) -> Ints:
     return np.arange(int(max(law.mean() - reach, low)), int(min(law.mean() + reach, high)) + 1)
 
 
-def _given_the_sizes(state: State) -> float:
+def _given_the_sizes(state: State, one_sided: bool) -> float:
     nC = state.sC + state.fC
     sC = _likely(law := stats.hypergeom(sum(state), state.sC + state.sD, nC))
-    return float(np.exp(law.logpmf(sC[_as_extreme(state, sC, nC)])).sum())
+    return float(np.exp(law.logpmf(sC[_as_extreme(state, sC, nC, one_sided)])).sum())
 
 
-def _by_fair_coins(state: State) -> float:
-    """sC and fC are independent binomials. For each sC, |z| grows as fC leaves a centre."""
+def _lower_tail(state: State, in_tail: Callable[[Ints, Ints], Any]) -> float:
+    """sC and fC are independent binomials. For each sC, z falls as fC falls below a centre."""
     total, failures = state.sC + state.sD, state.fC + state.fD
     sC = _likely(law := stats.binom(total, 0.5))
     centre = sC * failures // total
     low, high = np.full_like(sC, -1), centre + 1  # low is extreme, or is past the end
     for _ in range(failures.bit_length() + 1):
         middle = (low + high + 1) // 2
-        extreme = (middle < high) & _as_extreme(state, sC, sC + middle)
+        extreme = (middle < high) & in_tail(sC, sC + middle)
         low, high = np.where(extreme, middle, low), np.where(extreme, high, middle)
-    return 2 * float(law.pmf(sC) @ stats.binom.cdf(low, failures, 0.5))  # the tails mirror
+    return float(law.pmf(sC) @ stats.binom.cdf(low, failures, 0.5))
+
+
+def _by_fair_coins(state: State, one_sided: bool) -> float:
+    if one_sided and state.sC * state.fD >= state.fC * state.sD:  # z is not positive
+        return 1 - _lower_tail(state, lambda sC, nC: ~_as_extreme(state, sC, nC, True))
+    tail = _lower_tail(state, lambda sC, nC: _as_extreme(state, sC, nC, False))
+    return tail if one_sided else 2 * tail  # the tails mirror
 
 
 def _by_forward_pass(design: Design, state: State, workers: Workers, progress: Progress) -> Exact:
@@ -76,7 +89,7 @@ def _by_forward_pass(design: Design, state: State, workers: Workers, progress: P
         return Exact(withheld="The design cannot reach this state.")
     for nC, _, cells, rows, mass in law.blocks():
         sC = np.intersect1d(cells, total - rows)
-        sC = sC[~_as_extreme(state, sC, nC)]
+        sC = sC[~_as_extreme(state, sC, nC, design.stopping.one_sided)]
         milder += mass[total - sC - rows[0], sC - cells[0]].sum()
     return _bounded(1 - milder / stats.binom.pmf(total, horizon, total / horizon), SMALLEST_BY_PASS)
 
@@ -87,12 +100,13 @@ def _bounded(p: float, smallest: float) -> Exact:
 
 def exact_test(design: Design, state: State, workers: Workers, progress: Progress) -> Exact:
     """Outcomes may be missing from the state if the design ignores them."""
-    complete = sum(state) == design.problem.horizon
+    complete, one_sided = sum(state) == design.problem.horizon, design.stopping.one_sided
     if complete and not design.split:
         return _by_forward_pass(design, state, workers, progress)
     if complete and design.split is Split.EVEN and abs(sum(state[:2]) - sum(state[2:])) > 1:
         return Exact(withheld="The design cannot reach this state.")
-    if state.sC * state.fD == state.fC * state.sD:
+    alike = state.sC + state.sD in (0, sum(state))
+    if alike or not one_sided and state.sC * state.fD == state.fC * state.sD:
         return Exact(1.0, False)
     test = _by_fair_coins if complete and design.split is Split.COINS else _given_the_sizes
-    return _bounded(test(state), SMALLEST)
+    return _bounded(test(state, one_sided), SMALLEST)

@@ -2,19 +2,21 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import Any, Unpack
 
 from ..design import Design
-from ..designs.resolve import two_arm_designs
 from ..errors import InputError
-from ..model import State
+from ..evidence.decisions import Decision
 from ..runtime.files import PathLike
+from ..schedule import Flags
+from ..store.cohorts.file import CohortDesign
 from .draws import draw_for, read_key
 from .form import LogFormat, Outcome
 from .ids import checked_id
 from .log import Log, read_log
+from .looks import Standing, stop_before_next
+from .protocol import trial_design
+from .sight import next_chance, next_plan
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,16 @@ class Allocation:
     prob_c: float | None
     draw: float | None
     fingerprint: str
+    cohort: int | None = None  # from 1
+    plan: int | None = None
+    other_plan: int | None = None
+    late: int | None = None  # outcomes that were due, but not in
+
+    def record(self) -> dict[str, Any]:
+        """The fields that apply."""
+        absent = {name for name in ("cohort", "plan", "late") if vars(self)[name] is None}
+        absent |= {"other_plan"} if self.plan is None else set()
+        return {name: x for name, x in vars(self).items() if name not in absent}
 
 
 def allocate(
@@ -46,7 +58,9 @@ def allocate(
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
     prior_d: tuple[float, float] | None = None,
+    past_futility: bool = False,
     threads: int | None = None,
+    **flags: Unpack[Flags],
 ) -> Allocation:
     """The arm of a subject, given the log so far, which is only read.
 
@@ -55,50 +69,59 @@ def allocate(
         log: A CSV file, or "-" for stdin, whose columns and codes are as `form` says.
         subject: The subject's id, as text.
         key: The file that holds the trial's secret, or the secret itself as bytes.
+        past_futility: Go on after a look that advised stopping for futility.
+        flags: The schedule and the stops: `cohort`, `delay`, `look` and the rest.
     """
     subject, form = checked_id(subject), form or LogFormat()
     with ExitStack() as stack:
-        (design,) = two_arm_designs(
-            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack, {}
-        )
+        design = trial_design(design, horizon, prior_c, prior_d, stack, flags)
         trial, secret = read_log(log, form), read_key(key, log)
-        arm, chance, draw = trial.arm_of(subject), None, None
+        arm, chance, draw, scheduled = trial.arm_of(subject), None, None, {}
         if arm is None:
             if len(trial) >= design.problem.horizon:
                 raise InputError(
                     f"The trial is over: the log has {len(trial)} subjects, "
                     f"and the horizon is {design.problem.horizon}."
                 )
-            with design.ready(threads) as ready:
-                chance, draw = next_chance(ready, trial), draw_for(secret, subject)
-            arm = int(draw >= chance)
+            design = stack.enter_context(design.ready(threads))
+            stop = stop_before_next(design, trial, threads)
+            if stop and not (past_futility and stop.decision is Decision.FUTILE):
+                raise _stopped(stop, form)
+            chance, draw = next_chance(design, trial), draw_for(secret, subject)
+            arm, scheduled = int(draw >= chance), _scheduled(design, trial)
+    due = design.schedule.seen_by(len(trial))
     return Allocation(
         subject=subject,
         arm="CD"[arm],
         label=form.arm_labels[arm],
         recorded=draw is None,
-        **trial.state._asdict(),
-        pending=trial.count(Outcome.PENDING),
-        missing=trial.count(Outcome.MISSING),
+        **trial.state_of(due)._asdict(),
+        pending=trial.count(Outcome.PENDING, due) + len(trial) - due,
+        missing=trial.count(Outcome.MISSING, due),
         prob_c=chance,
         draw=draw,
         fingerprint=design.fingerprint,
+        **scheduled,
     )
 
 
-def next_chance(design: Design, log: Log) -> float:
-    """P(C). A design that explores commits by those outcomes alone, once none of them is pending.
+def _scheduled(design: Design, log: Log) -> dict[str, Any]:
+    """The fields that a schedule adds for the next subject."""
+    schedule, fields = design.schedule, dict[str, Any]()
+    if isinstance(design, CohortDesign):
+        plan = next_plan(design, log)
+        fields = {"plan": plan.plan, "other_plan": plan.other_plan}
+    if fields or not schedule.immediate:
+        due = schedule.seen_by(len(log))
+        fields |= {"cohort": len(log) // schedule.cohort + 1, "late": due - sum(log.state_of(due))}
+    return fields
 
-    While the log is in turn it may or may not have committed, so the same choice is made again.
-    """
-    seen = log.seen[-1]
-    if explored := design.exploration:
-        seen, wait = log.seen[min(explored, len(log))], max(len(log) - explored, 0)
-        if wait and (log.arms != np.arange(len(log)) % 2).any():
-            wait = 0
-        elif (log.outcomes[:explored] == Outcome.PENDING).any():
-            wait += 1
-        elif State(*seen).sC == State(*seen).sD:
-            wait = 0
-        design = design.waiting(wait)
-    return float(design.chances(seen[None], log.allocated[-1:])[0, 0])
+
+def _stopped(stop: Standing, form: LogFormat) -> InputError:
+    rest, futile = form.arm_labels[stop.decision is Decision.D], stop.decision is Decision.FUTILE
+    return InputError(
+        f"The trial stopped for {'futility' if futile else rest} at the look at {stop.look} "
+        f"subjects. The remaining subjects get {rest}."
+        + " To go on with the trial, give --past-futility."
+        * futile
+    )

@@ -3,27 +3,31 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import erfc, sqrt
-from typing import Any
+from typing import Any, Unpack
 
 from scipy.stats import fisher_exact
 
 from ..checks import items, whole
 from ..design import Design
-from ..designs.resolve import two_arm_designs
 from ..errors import InputError
 from ..evidence.best import compiled_tail
 from ..evidence.beta import quantile
-from ..evidence.decisions import z_of
+from ..evidence.decisions import Decision, z_of
 from ..evidence.greater import prob_greater
 from ..inference.exact import Exact, exact_test
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
-from ..runtime.progress import Progress, unwatched
+from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
+from ..schedule import Flags
 from .conduct import Audit, audit
 from .draws import read_key
 from .form import LogFormat, Outcome
 from .log import Log, read_log
+from .looks import Standing, bounded, standing_in, standing_of
+from .protocol import trial_design
+
+DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat"
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,8 @@ class Analysis:
     prob_d_better: float
     p_exact: float | None
     p_exact_is_bound: bool | None
-    p_z: float
-    p_fisher: float
+    p_z: float | None
+    p_fisher: float | None
     withheld: str | None
     checked: int | None
     deviation_line: int | None
@@ -58,6 +62,25 @@ class Analysis:
     label_d: str
     coding: str | None
     fingerprint: str
+    one_sided: bool = False
+    look: int | None = None
+    z: float | None = None
+    boundary: float | None = None
+    efficacy: tuple[float | None, ...] | None = None  # None unless the design decides
+    decision: str | None = None
+    caveat: str | None = None
+    later_sC: int | None = None
+    later_fC: int | None = None
+    later_sD: int | None = None
+    later_fD: int | None = None
+    later_pending: int | None = None
+    later_missing: int | None = None
+
+    def record(self) -> dict[str, Any]:
+        """The fields that apply."""
+        absent = {name for name, x in vars(self).items() if name.startswith("later_") and x is None}
+        absent.update(DECIDING * (self.efficacy is None), ["one_sided"] * (not self.one_sided))
+        return {name: x for name, x in vars(self).items() if name not in absent}
 
 
 def analyze(
@@ -72,26 +95,34 @@ def analyze(
     prior_d: tuple[float, float] | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
+    **flags: Unpack[Flags],
 ) -> Analysis:
-    """Analyse a trial from its log or its final `state`. Other arguments are as for `allocate`."""
+    """Analyse a trial from its log or its `state`. Other arguments are as for `allocate`."""
     if (log is None) == (state is None) or log is None and key is not None:
         raise InputError("Give either a log, with or without a key, or --state.")
     form, pending, missing, conduct = form or LogFormat(), 0, 0, Audit()
     with ExitStack() as stack:
-        (design,) = two_arm_designs(
-            [design], [horizon] * (horizon is not None), prior_c, prior_d, stack, {}
-        )
+        design = trial_design(design, horizon, prior_c, prior_d, stack, flags)
         trial = None if log is None else read_log(log, form, needs_ids=key is not None)
         secret = None if key is None or log is None else read_key(key, log)
-        sC, fC, sD, fD = counts = _checked(state) if trial is None else trial.state
-        design = stack.enter_context(design.ready(threads))
-        if trial is not None:
-            pending, missing = trial.count(Outcome.PENDING), trial.count(Outcome.MISSING)
-            conduct = audit(design, trial, form, secret)
-        incomplete = _incomplete(design, sum(counts), pending, missing)
-        exact = Exact(withheld=conduct.doubt if conduct.line else incomplete or conduct.doubt)
+        counts = _checked(state) if trial is None else trial.state_of(len(trial))
+        weights = [4 * design.stopping.needs_boundaries, 1]
+        (bounding, testing), later = shares_of(progress, weights), {}
+        design = bounded(stack.enter_context(design.ready(threads)), threads, bounding)
+        if trial is None:
+            standing = standing_in(design, counts)
+        else:
+            standing, conduct = standing_of(design, trial), audit(design, trial, form, secret)
+            analysed = standing.look if standing else len(trial)
+            *_, pending, missing = _tally(trial, analysed).values()
+            counts = trial.state_of(analysed)
+            if standing and analysed < max(design.problem.horizon, len(trial)):
+                first, whole_log = _tally(trial, analysed), _tally(trial, len(trial))
+                later = {f"later_{name}": whole_log[name] - first[name] for name in first}
+        exact = Exact(withheld=_withheld(design, conduct, sum(counts), pending, missing))
         if not exact.withheld:
-            exact = exact_test(design, counts, stack.enter_context(Workers(threads)), progress)
+            exact = exact_test(design, counts, stack.enter_context(Workers(threads)), testing)
+    sC, fC, sD, fD = counts
     (aC, bC), (aD, bD) = design.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
     rate_c, rate_d = (s / (s + f) if s + f else None for s, f in ((sC, fC), (sD, fD)))
@@ -112,8 +143,7 @@ def analyze(
         prob_d_better=prob_greater(d, c, compiled_tail),
         p_exact=exact.p,
         p_exact_is_bound=exact.is_bound,
-        p_z=erfc(abs(z_of(sC + fC, sD + fD, sC, sD)) / sqrt(2)),
-        p_fisher=float(fisher_exact([[sC, fC], [sD, fD]]).pvalue),
+        **_unadjusted(design, standing, counts),
         withheld=exact.withheld,
         checked=conduct.checked,
         deviation_line=conduct.line,
@@ -121,7 +151,39 @@ def analyze(
         label_d=form.arm_labels[1],
         coding=None if trial is None else _coding(form, trial),
         fingerprint=design.fingerprint,
+        one_sided=design.stopping.one_sided,
+        **_decided(
+            design,
+            standing,
+            conduct.doubt or _lost(design, sum(counts) + pending + missing, missing),
+        ),
+        **later,
     )
+
+
+def _tally(log: Log, first: int) -> dict[str, Any]:
+    unknown = {x.name.lower(): log.count(x, first) for x in (Outcome.PENDING, Outcome.MISSING)}
+    return log.state_of(first)._asdict() | unknown
+
+
+def _decided(design: Design, standing: Standing | None, caveat: str | None) -> dict[str, Any]:
+    if not design.stopping.decides:
+        return {}
+    made = standing._asdict() | {"decision": standing.decision.word} if standing else {}
+    return made | {"efficacy": design.stopping.boundaries, "caveat": caveat}
+
+
+def _unadjusted(design: Design, standing: Standing | None, state: State) -> dict[str, Any]:
+    """The tests that ignore the design. A trial with looks has none until it has ended."""
+    ended = standing and (
+        standing.decision is not Decision.CONTINUE or standing.look == design.problem.horizon
+    )
+    if design.stopping.look and not ended:
+        return {"p_z": None, "p_fisher": None}
+    (sC, fC, sD, fD), one_sided = state, design.stopping.one_sided
+    z = z_of(sC + fC, sD + fD, sC, sD) / sqrt(2)
+    fisher = fisher_exact([[sC, fC], [sD, fD]], "less" if one_sided else "two-sided")
+    return {"p_z": erfc(z) / 2 if one_sided else erfc(abs(z)), "p_fisher": float(fisher.pvalue)}
 
 
 def _coding(form: LogFormat, log: Log) -> str:
@@ -134,13 +196,21 @@ def _checked(state: Any) -> State:
     return State(*(whole(name, count, 0, MAX_ROUNDS) for name, count in named))
 
 
-def _incomplete(design: Design, seen: int, pending: int, missing: int) -> str | None:
+def _withheld(design: Design, conduct: Audit, seen: int, pending: int, missing: int) -> str | None:
+    if design.stopping.look:
+        return "The exact test does not allow for looks. The decision is this trial's test."
+    if conduct.line:
+        return conduct.doubt
     subjects, horizon = seen + pending + missing, design.problem.horizon
     if subjects != horizon:
         fault = "is unfinished" if subjects < horizon else "ran past its horizon"
         return f"The trial {fault}: it has {subjects} subjects of {horizon}."
     if pending:
         return f"Outcomes are still pending: {pending} of {horizon}."
+    return _lost(design, subjects, missing) or conduct.doubt
+
+
+def _lost(design: Design, subjects: int, missing: int) -> str | None:
     if missing and not design.ignores_outcomes:
-        return f"The design needs every outcome, and {missing} of {horizon} are missing."
+        return f"The design needs every outcome, and {missing} of {subjects} are missing."
     return None

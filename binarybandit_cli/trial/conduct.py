@@ -9,6 +9,7 @@ from ..design import Design
 from .draws import draw_for
 from .form import LogFormat, Outcome
 from .log import Log
+from .sight import sight_of
 
 FIRST_PART = 128  # rows. Chances can be dear, so an early fault should end the work
 
@@ -27,19 +28,31 @@ def _deviates(log: Log, part: slice, chances: Floats, key: bytes | None) -> Floa
     return np.asarray(chances == on_d)  # the arm had no chance
 
 
+def _checkable(design: Design, log: Log) -> int:
+    """The subjects before the first who was due to see an outcome that is not known.
+
+    Under a schedule, the check goes on past one that is missing.
+    """
+    unknown = log.outcomes == Outcome.PENDING
+    unknown |= (log.outcomes == Outcome.MISSING) & design.schedule.immediate
+    if design.ignores_outcomes or not unknown.any():
+        return len(log)
+    return min(design.schedule.first_to_see(int(unknown.argmax()) + 1), len(log))
+
+
 def audit(design: Design, log: Log, form: LogFormat, key: bytes | None) -> Audit:
-    """Check each allocation as if outcomes were immediate, as far as those are known."""
-    horizon, unknown = design.problem.horizon, np.flatnonzero(log.outcomes >= Outcome.PENDING)
-    blind = design.ignores_outcomes
-    end = min(len(log) if blind or not len(unknown) else int(unknown[0]) + 1, horizon)
+    """Check each allocation as if outcomes came on schedule, as far as those are known."""
+    horizon, blind = design.problem.horizon, design.ignores_outcomes
+    end, immediate = min(_checkable(design, log), horizon), design.schedule.immediate
+    in_time = "before the next subject" if immediate else "when it was due"
     start, by_chance = 0, False
     while start < end:
         part = slice(start, start := min(2 * start + FIRST_PART, end))
-        prob_c = design.chances(log.seen[part], log.allocated[part])[:, 0]
+        prob_c = design.chances(*sight_of(design, log, np.arange(part.start, part.stop)))[:, 0]
         by_chance |= not np.isin(prob_c, [0, 1] + [0.5] * design.only_tosses_for_ties).all()
         for at in part.start + np.flatnonzero(_deviates(log, part, prob_c, key))[:1]:
             subject, labels = log.subjects[at], form.arm_labels[:: 1 - 2 * log.arms[at]]
-            causes = ["an outcome was not known before the next subject"] * (not blind)
+            causes = [f"an outcome was not known {in_time}"] * (not blind)
             causes += ["the rows are out of order", "this is another trial's design"]
             causes += ["the key is another trial's", "the ids have been changed"] * bool(key)
             doubt = (
@@ -55,7 +68,7 @@ def audit(design: Design, log: Log, form: LogFormat, key: bytes | None) -> Audit
         return Audit(
             end,
             doubt="This design draws arms by chance, so the log alone cannot show that it was "
-            "followed, with each outcome known before the next subject. Give the trial's "
+            f"followed, with each outcome known {in_time}. Give the trial's "
             "--key-file. If you know that it was, give the final counts with --state.",
         )
     return Audit(end)

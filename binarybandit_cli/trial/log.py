@@ -79,8 +79,9 @@ class Log:
             raise ambiguous(name, subject.id, subject.line)
         return subject.arm if subject else None
 
-    def count(self, outcome: Outcome) -> int:
-        return int((self.outcomes == outcome).sum())
+    def count(self, outcome: Outcome, first: int | None = None) -> int:
+        """Among the first so many subjects, or all."""
+        return int((self.outcomes[:first] == outcome).sum())
 
     @cached_property
     def seen(self) -> Ints:
@@ -93,9 +94,8 @@ class Log:
         """Likewise, the subjects on each arm."""
         return np.cumsum(np.eye(3, 2, dtype=np.int64).take(np.append(2, self.arms), 0), 0)
 
-    @property
-    def state(self) -> State:
-        return State(*self.seen[-1].tolist())
+    def state_of(self, first: int) -> State:
+        return State(*self.seen[first].tolist())
 
 
 def _open_table(descriptor: int, form: LogFormat, needs_ids: bool) -> Table:

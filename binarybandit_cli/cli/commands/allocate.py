@@ -18,6 +18,9 @@ from ..usage import Command
     help="The trial's secret, for its draws. Make one with openssl rand -hex 32.",
 )
 @trial_options
+@click.option(
+    "--past-futility", is_flag=True, help="Go on after a look that advised stopping for futility."
+)
 @options.threads
 @options.common
 def allocate(style: str, **settings: Any) -> None:
@@ -26,6 +29,7 @@ def allocate(style: str, **settings: Any) -> None:
     Prints C or D, or the arm's label. The same subject, log and key always give the same arm. The
     LOG is a CSV file with a header, and a row for each subject so far, such as 0041,C,1. It is only
     read, and earlier rows are taken as they are: bb analyze checks them against the design and key.
+    Once a look has stopped the trial, a new subject is refused.
 
     \b
     Example:
@@ -43,4 +47,4 @@ def allocate(style: str, **settings: Any) -> None:
     else:
         from ..render.output import emit
 
-        emit([vars(result)], style)
+        emit([result.record()], style)

@@ -1,0 +1,79 @@
+"""Where a trial stands: the analysis that counts, and what it decided."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..design import Design
+from ..errors import InputError
+from ..evidence.decisions import Decision, decisions_in, z_of
+from ..model import State
+from ..runtime.progress import Progress, unwatched
+from ..runtime.workers import Workers
+from .form import Outcome
+from .log import Log
+
+
+class Standing(NamedTuple):
+    look: int  # the subjects analysed
+    z: float
+    boundary: float | None
+    decision: Decision
+
+
+def bounded(design: Design, threads: int | None, progress: Progress = unwatched) -> Design:
+    """The design, with any boundaries that are yet to be found. Only finding them needs Numba."""
+    if not design.stopping.needs_boundaries:
+        return design
+    from ..inference.boundaries import with_boundaries
+
+    with Workers(threads) as workers:
+        return with_boundaries(design, workers, progress)
+
+
+def _analyses(design: Design) -> tuple[int, ...]:
+    return (*design.stopping.look, design.problem.horizon) if design.stopping.decides else ()
+
+
+def _standing_at(design: Design, look: int, state: State) -> Standing:
+    stopping, at, (sC, fC, sD, fD) = design.stopping, _analyses(design).index(look), state
+    (decision,) = decisions_in(stopping, at, design.problem.priors, np.array([state]))
+    boundary = stopping.stop_if_best or stopping.boundaries[at]
+    return Standing(look, float(z_of(sC + fC, sD + fD, sC, sD)), boundary, Decision(decision))
+
+
+def standing_in(design: Design, state: State) -> Standing | None:
+    """From the counts at a look or at the end, where no earlier look stopped the trial."""
+    if sum(state) in _analyses(design):
+        return _standing_at(design, sum(state), state)
+    if design.stopping.look:
+        raise InputError(
+            f"The state has {sum(state)} outcomes, and this design is analysed at "
+            f"{' or '.join(map(str, _analyses(design)))}. Give the counts there, or the log."
+        )
+    return None
+
+
+def standing_of(design: Design, log: Log) -> Standing | None:
+    """That of the latest analysis that can be made, unless an earlier one ended the trial.
+
+    Futility ended it only if nobody was enrolled after that look was due.
+    """
+    standing = None
+    for look in _analyses(design):
+        if look > len(log) or log.count(Outcome.PENDING, look):
+            break
+        standing = _standing_at(design, look, log.state_of(look))
+        went_on = len(log) > design.schedule.first_to_see(look)
+        if standing.decision and not (standing.decision is Decision.FUTILE and went_on):
+            break
+    return standing
+
+
+def stop_before_next(design: Design, log: Log, threads: int | None) -> Standing | None:
+    """The stop, if any, that bars another subject. None does until its look is due."""
+    looks, due = design.stopping.look, design.schedule.seen_by(len(log))
+    if not looks or due < looks[0]:
+        return None
+    standing = standing_of(bounded(design, threads), log)
+    return standing if standing and standing.decision and standing.look <= due else None
