@@ -25,7 +25,7 @@ def main(program: str, horizon: str, threads: str, out: str | None = None) -> No
     run(program, 20, int(threads), out)  # loads the kernels
     began = time.perf_counter()
     value, size = run(program, int(horizon), int(threads), out)
-    print(json.dumps({"seconds": time.perf_counter() - began, "value": value, "bytes": size}))
+    print(json.dumps([time.perf_counter() - began, size, value]))
     gc.freeze()
 
 

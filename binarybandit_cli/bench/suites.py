@@ -59,10 +59,8 @@ def solves(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
     for case, out in ("online", []), ("offline", [folder / "design.h5"]):
         for program in ["bb", "Algorithm 1"][: 1 + (horizon <= BASELINE_LIMIT)]:
             seconds, peak, line = measure(*JOB, program, horizon, threads, *out)
-            job = json.loads(line)
-            yield Timing(
-                case, program, horizon, seconds, job["seconds"], peak, job["bytes"], job["value"]
-            )
+            work, size, value = json.loads(line)
+            yield Timing(case, program, horizon, seconds, work, peak, size, value)
 
 
 def write_random_states(path: Path, horizon: int, count: int) -> None:
@@ -103,9 +101,8 @@ def evaluations(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
     ]
     for name in "ucb", "kl-ucb", "thompson", "gittins", "whittle":
         cases.append(("one theta", name, ("--design", name, "--T", horizon, *theta)))
-    measure(
-        *BB, "evaluate", "--T", 2, "--design", "optimal", "--design", "thompson", *theta, "--tests"
-    )
+    designs = "--design", "optimal", "--design", "thompson"
+    measure(*BB, "evaluate", "--T", 2, *designs, *theta, "--tests")  # compile before any clock runs
     for case, name, arguments in cases[: None if horizon <= INDEX_LIMIT else -2]:
         seconds, peak, _ = measure(*BB, "evaluate", *arguments, "--threads", threads)
         yield Timing(case, name, horizon, seconds, None, peak, None)

@@ -46,9 +46,9 @@ def _checked(option: click.Option, value: Any, where: str) -> Any:
 def _beside(path: str, value: Any) -> Any:
     """A FILE.py:NAME, with its file taken from the config's folder if it is there."""
     if isinstance(value, str) and ".py:" in value:
-        near = Path(path).parent / value.rpartition(":")[0]
-        if near.is_file():
-            return f"{near}:{value.rpartition(':')[2]}"
+        file, _, name = value.rpartition(":")
+        if (near := Path(path).parent / file).is_file():
+            return f"{near}:{name}"
     return value
 
 

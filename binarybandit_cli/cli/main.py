@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import click
 
@@ -21,10 +21,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            import_module(f".commands.{cmd_name}", __package__), cmd_name
-        )
-        return command
+        module = import_module(f".commands.{cmd_name}", __package__)
+        return cast(click.Command, getattr(module, cmd_name))
 
 
 @click.group(

@@ -21,9 +21,8 @@ def _exploring(m: Any, gaps: Any, horizon: int) -> Any:
 
 def _candidates(most: int) -> Any:
     """Every count up to 2,000, and then counts 0.1% apart."""
-    return np.unique(
-        np.append(np.arange(1, min(most, 2000) + 1), np.geomspace(1, most, 20_000).round())
-    )
+    sparse = np.geomspace(1, most, 20_000).round()
+    return np.union1d(np.arange(1, min(most, 2000) + 1), sparse)
 
 
 def best_exploration(means: tuple[float, ...], horizon: int) -> int:
@@ -39,12 +38,8 @@ def _ucb(settings: Settings, gaps: Any, horizon: int) -> float:
         spread, power = settings.alpha * log(horizon), 2 - 2 * settings.alpha
         misled = horizon if power > 1 else (horizon**power - 1) / power if power else log(horizon)
     u = _candidates(horizon)
-    pulls = [
-        (
-            u + misled + horizon * np.exp(-2 * u * np.maximum(gap - np.sqrt(spread / u), 0) ** 2)
-        ).min()
-        for gap in gaps
-    ]
+    margins = (np.maximum(gap - np.sqrt(spread / u), 0) for gap in gaps)
+    pulls = [(u + misled + horizon * np.exp(-2 * u * margin**2)).min() for margin in margins]
     return float(gaps @ pulls)
 
 

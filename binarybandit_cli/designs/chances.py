@@ -13,6 +13,7 @@ from ..runtime.simd import LANES, load, maximum, splat, store
 from .batch import Batch, arm_at, new_batch, spare_rows
 from .compiled import Compiled, compiled, mixed_and_clipped, recall, scoring_at, weight_of
 from .dispatch import QUICK, Loop, for_each_rule
+from .indices import TIME, VALUE
 from .rules import Others, Trial, mean
 
 
@@ -52,7 +53,7 @@ def note_others(batch: Batch, run: int) -> None:
 
 @step
 def score_thompson(rule: Compiled, batch: Batch) -> None:
-    out, steps, power = batch.work[1], batch.work[2], rule.scoring.settings.power
+    out, steps, power = batch.work[VALUE], batch.work[TIME], rule.scoring.settings.power
     for run in range(batch.runs):
         c, d = arm_at(batch.table, run), arm_at(batch.table, batch.lanes + run)
         seen = int(c.s), int(c.f), int(d.s), int(d.f)
@@ -100,12 +101,8 @@ def _one_by_one(
     for row in range(len(out)):
         t, subjects, fewest = 0, 0, horizon
         for arm in range(batch.arms):
-            at, s, f, n = (
-                arm * batch.lanes,
-                seen[row, 2 * arm],
-                seen[row, 2 * arm + 1],
-                allocated[row, arm],
-            )
+            at = arm * batch.lanes
+            s, f, n = seen[row, 2 * arm], seen[row, 2 * arm + 1], allocated[row, arm]
             batch.s[at], batch.f[at], batch.n[at], batch.scores[at] = s, f, n, out[row, arm]
             t, subjects, fewest = t + s + f, subjects + n, min(fewest, n)
         settings = rule.scoring.settings

@@ -52,17 +52,11 @@ def index(
     for extreme in np.min, np.max:
         checked_prior("the arm's Beta distribution", extreme(flat, axis=1, initial=1).tolist())
     out, size = np.empty(flat.shape[1]), 1 + 100_000 // pulls
-
-    code, settings = (
-        code_of(CATALOGUE["whittle" if horizon else "gittins"]),
-        Settings(discount=rate),
-    )
+    code = code_of(CATALOGUE["whittle" if horizon else "gittins"])
 
     def fill(start: int) -> None:
-        part, trial = (
-            slice(start, start + size),
-            Trial(0, 0, 0.0, horizon, 1, settings, new_work(pulls)),
-        )
+        part = slice(start, start + size)
+        trial = Trial(0, 0, 0.0, horizon, 1, Settings(discount=rate), new_work(pulls))
         _fill(code, flat[0, part], flat[1, part], trial, out[part])
 
     with Workers(threads) as workers:

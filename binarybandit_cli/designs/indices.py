@@ -21,13 +21,14 @@ from ..runtime.simd import (
 )
 
 MAX_DISCOUNT = 0.999
+COUNTS, VALUE, TIME = range(3)  # the rows of the scratch
 
 
 def new_work(pulls: int) -> Floats:
     """Scratch for `calibrate`: counts, then a value and a number of pulls for each."""
     size = LANES * (columns_for(pulls) + 2)
     work = aligned_zeros(3 * size).reshape(3, size)
-    work[0] = np.arange(size)
+    work[COUNTS] = np.arange(size)
     return work
 
 
@@ -40,15 +41,15 @@ def lookahead(discount: float) -> int:
 @step
 def _go_on(work: Floats, j: int, p: Vector, rate: float, annuity: float) -> None:
     """Set a column of arms that never stop."""
-    store(work[1], j, annuity * (p - rate))
-    store(work[2], j, splat(annuity))
+    store(work[VALUE], j, annuity * (p - rate))
+    store(work[TIME], j, splat(annuity))
 
 
 @step
 def _stop_if_losing(work: Floats, j: int, gain: Vector, time: Vector) -> None:
     going = one_if_below(0.0, gain)
-    store(work[1], j, going * gain)
-    store(work[2], j, going * time)
+    store(work[VALUE], j, going * gain)
+    store(work[TIME], j, going * time)
 
 
 @step
@@ -61,7 +62,7 @@ def _gain(
     successes over the rate, and then falls back, with probability under exp(-18). So from there it
     is taken never to stop.
     """
-    counts, value, time = work[0], work[1], work[2]
+    counts, value, time = work[COUNTS], work[VALUE], work[TIME]
     lo, hi, scale = 0, columns_for(pulls), 1 / (a + b + pulls - 1)
     for j in range(hi + 1):
         _stop_if_losing(work, j, annuity * ((a + load(counts, j)) * scale - rate), splat(annuity))

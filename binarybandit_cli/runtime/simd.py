@@ -5,8 +5,7 @@ multiply and divide, with each other and with numbers.
 """
 
 import operator
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from .jit import step
 LANES = 8
 
 Vector = Any  # exists only in compiled code
-
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _LANE = ir.IntType(32)
@@ -57,8 +55,8 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, _DOUBLES)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, LANES)(lanes))
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, LANES)(list(lanes)))
 
 
 def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
@@ -106,11 +104,9 @@ def _bits(builder: Any, flags: Any) -> Any:
 #: maximum(x, y): the larger in each lane.
 maximum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 #: shift(x, y): the cells one place to the right, where column y follows column x.
-shift = _binary(_vector, lambda b, x, y: _shuffle(b, x, y, list(range(1, LANES + 1))))
+shift = _binary(_vector, lambda b, x, y: _shuffle(b, x, y, range(1, LANES + 1)))
 #: shift_back(x, y): the cells of y one place to the left, where column y follows column x.
-shift_back = _binary(
-    _vector, lambda b, x, y: _shuffle(b, x, y, list(range(LANES - 1, 2 * LANES - 1)))
-)
+shift_back = _binary(_vector, lambda b, x, y: _shuffle(b, x, y, range(LANES - 1, 2 * LANES - 1)))
 #: minimum(x, y): the smaller in each lane.
 minimum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 #: one_if_below(x, y): 1 in the lanes where x < y, and 0 in the others.
@@ -143,18 +139,24 @@ def _address(unit: int, context: Any, builder: Any, signature: Any, values: Any)
     return builder.bitcast(builder.gep(array.data, [first]), stored.as_pointer()), stored
 
 
-def _load(unit: int, context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    address, stored = _address(unit, context, builder, signature, values)
-    return builder.fpext(builder.load(address, align=4, typ=stored), _DOUBLES)
+def _loader(unit: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, stored = _address(unit, context, builder, signature, values)
+        return builder.fpext(builder.load(address, align=4, typ=stored), _DOUBLES)
+
+    return intrinsic(lambda typing, array, i: (_vector(array, i), generate))
 
 
-def _store(unit: int, context: Any, builder: Any, signature: Any, values: Any) -> None:
-    address, stored = _address(unit, context, builder, signature, values)
-    convert = builder.fptoui if isinstance(stored.element, ir.IntType) else builder.fptrunc
-    builder.store(convert(values[2], stored), address, align=4)
-    # LLVM will not unroll a loop around this empty instruction. Rows are too short to gain by it.
-    nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
-    nothing.attributes.add("convergent")
+def _storer(unit: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, stored = _address(unit, context, builder, signature, values)
+        convert = builder.fptoui if isinstance(stored.element, ir.IntType) else builder.fptrunc
+        builder.store(convert(values[2], stored), address, align=4)
+        # LLVM will not unroll a loop around this empty instruction. Rows are too short to gain.
+        nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        nothing.attributes.add("convergent")
+
+    return intrinsic(lambda typing, array, i, x: (types.none(array, i, x), generate))
 
 
 def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -169,19 +171,12 @@ def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> 
     return builder.cttz(values[0], cgutils.false_bit)
 
 
-#: load(array, j): column j of a contiguous float32 or float64 array.
-load: Any = intrinsic(lambda typing, array, j: (_vector(array, j), partial(_load, LANES)))
+#: load(array, j) and store(array, j, x): column j of a contiguous float32 or float64 array.
+load, store = _loader(LANES), _storer(LANES)
+#: load_from(array, i) and store_from(array, i, x): the same for the eight cells from cell i on.
+load_from, store_from = _loader(1), _storer(1)
 #: splat(x): a number in every lane.
 splat: Any = intrinsic(lambda typing, x: (_vector(x), lambda *call: _operands(*call)[0]))
-#: store(array, j, x)
-store: Any = intrinsic(
-    lambda typing, array, j, x: (types.none(array, j, x), partial(_store, LANES))
-)
-#: load_from(array, i) and store_from(array, i, x): the same for the eight cells from cell i on.
-load_from: Any = intrinsic(lambda typing, array, i: (_vector(array, i), partial(_load, 1)))
-store_from: Any = intrinsic(
-    lambda typing, array, i, x: (types.none(array, i, x), partial(_store, 1))
-)
 #: prefetch(array, j): start to bring a column into the cache. It may lie outside the array.
 prefetch: Any = intrinsic(lambda typing, array, j: (types.none(array, types.int64), _prefetch))
 #: trailing_zeros(word): the place of the lowest set bit, or 64.

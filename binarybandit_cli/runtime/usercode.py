@@ -72,9 +72,9 @@ def call_on_states(
 
     States come in batches, so a few are asked again in another to see that it makes no difference.
     """
-    values = _call(label, function, counts, extra)
+    values = _call(label, function, counts, *extra)
     few = [len(values) // 2, len(values) // 3, 2 * len(values) // 3]
-    first, again = values[few], _call(label, function, [array[few] for array in counts], extra)
+    first, again = values[few], _call(label, function, [array[few] for array in counts], *extra)
     if abs(again - first).max() > 1e-9 * max(abs(first).max(), 1):
         raise InputError(
             f"{label} gave two different values for one state. Each value must depend on its own "
@@ -83,9 +83,7 @@ def call_on_states(
     return values
 
 
-def _call(
-    label: str, function: Callable[..., Any], counts: list[Ints], extra: tuple[Any, ...]
-) -> Floats:
+def _call(label: str, function: Callable[..., Any], counts: list[Ints], *extra: Any) -> Floats:
     for array in counts:
         array.flags.writeable = False
     try:
@@ -93,10 +91,8 @@ def _call(
             result = function(*counts, *extra)
             values = np.array(np.ma.filled(result, np.nan))
     except (Exception, SystemExit) as error:
-        given = (
-            f" It is given the NumPy arrays sC, fC, sD and fD{', and the horizon' * len(extra)}."
-        )
-        hint = given if isinstance(error, ValueError | TypeError) else ""
+        given = "the NumPy arrays sC, fC, sD and fD" + ", and the horizon" * len(extra)
+        hint = f" It is given {given}." if isinstance(error, ValueError | TypeError) else ""
         cause = f"{type(error).__name__}: {str(error).rstrip('.')}."
         raise InputError(f"{label} raised {cause}{hint}") from error
     if values.dtype.kind not in "biuf":

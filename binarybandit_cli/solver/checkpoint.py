@@ -65,10 +65,10 @@ class Checkpoint:
                 crcs = np.array(list(writers.map(write, range(len(pages)))))
             file.seek(0, os.SEEK_END)
             with zipfile.ZipFile(file, "w") as archive:
-                own = {"identity": np.array(self.identity), "flags": np.array(self.flags)}
-                for name, array in chain(own.items(), [("crcs", crcs)], arrays):
+                own = {"identity": self.identity, "flags": self.flags, "crcs": crcs}
+                for name, array in chain(own.items(), arrays):
                     with archive.open(name, "w", force_zip64=True) as member:
-                        np.save(member, array)
+                        np.save(member, np.asarray(array))
                 archive.comment = b"%d" % len(archive.filelist)
 
     def load(self, pages_for: Callable[[Arrays], list[NDArray[Any]]]) -> Arrays | None:

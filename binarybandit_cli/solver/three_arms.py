@@ -31,7 +31,7 @@ from ..runtime.simd import (
     store_from,
 )
 from ..runtime.workers import Workers
-from ..store.blocks.shape import axes_of, encode_masks, layer_of
+from ..store.blocks.shape import Masks, axes_of, encode_masks, layer_of
 from .protocol import START_UP, TIE_TOLERANCE, Arrays, Estimate, Job, Solver
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class Blocks(NamedTuple):
     starts: Ints
     children: Ints  # by block and the axis that is pulled: where the next block starts
     strides: Ints  # there, by block, the axis that is pulled and axis
+    counts: Floats  # 0, 1, 2, ...
     tie: float
 
 
@@ -78,14 +79,9 @@ def worth(rows: tuple[int, int], i: int, p: Vector, later: Floats, spare: Floats
 
 @kernel
 def advance_blocks(
-    blocks: Blocks,
-    task: tuple[int, int],
-    values: tuple[Floats, Floats],
-    scratch: tuple[Floats, Floats],
-    masks: NDArray[np.uint8],
+    blocks: Blocks, task: tuple[int, int], later: Floats, now: Floats, spare: Floats, masks: Masks
 ) -> None:
     """Fill some blocks' values and, if there is room for them, the masks of their best axes."""
-    (later, now), (counts, spare) = values, scratch
     for block in range(*task):
         n, prior, at = blocks.n[block], blocks.priors[block], blocks.starts[block]
         inverse = 1 / (prior[0, 0] + prior[0, 1] + n[0])
@@ -97,7 +93,7 @@ def advance_blocks(
                 second = rows_after(blocks, block, 1, (s1, s2), later, spare)
                 third = rows_after(blocks, block, 2, (s1, s2), later, spare)
                 for i in range(0, n[0] + 1, LANES):
-                    p0 = (prior[0, 0] + load_from(counts, i)) * inverse
+                    p0 = (prior[0, 0] + load_from(blocks.counts, i)) * inverse
                     q0 = worth(first, i, p0, later, spare)
                     q1, q2 = worth(second, i, p1, later, spare), worth(third, i, p2, later, spare)
                     best = maximum(q0, maximum(q1, q2))
@@ -143,7 +139,7 @@ class ThreeArmSolver(Solver):
     def begin(self) -> None:
         self.values = aligned_zeros(len(self.values[0])), self.values[1]
 
-    def advance(self, stored: bool) -> Iterator[NDArray[np.uint8] | None]:
+    def advance(self, stored: bool) -> Iterator[Masks | None]:
         blocks = self._blocks()
         cuts = np.arange(0, blocks.starts[-1] + CELLS_AT_ONCE, CELLS_AT_ONCE)
         edges = np.unique(np.searchsorted(blocks.starts[:-1], cuts))
@@ -176,16 +172,14 @@ class ThreeArmSolver(Solver):
         children, strides = later.locate(layer.n[:, None] + np.eye(3, dtype=int)[axes])
         n = np.take_along_axis(layer.n, axes, 1)
         strides = np.take_along_axis(strides, axes[:, None], 2)
+        priors, counts = np.array(problem.priors)[axes], np.arange(self.top + 2.0 * LANES)
         tie = TIE_TOLERANCE * (problem.horizon - self.top)
-        return Blocks(n, np.array(problem.priors)[axes], layer.starts, children, strides, tie)
+        return Blocks(n, priors, layer.starts, children, strides, counts, tie)
 
-    def _advance(
-        self, blocks: Blocks, stored: bool, task: tuple[int, int]
-    ) -> NDArray[np.uint8] | None:
+    def _advance(self, blocks: Blocks, stored: bool, task: tuple[int, int]) -> Masks | None:
         size = blocks.starts[task[1]] - blocks.starts[task[0]]
         masks = np.empty(size if stored or not self.top else 0, np.uint8)
-        counts = np.arange(self.top + 2.0 * LANES)
-        advance_blocks(blocks, task, self.values, (counts, np.zeros(4 * len(counts))), masks)
+        advance_blocks(blocks, task, *self.values, np.zeros(4 * len(blocks.counts)), masks)
         if not self.top:
             self.action = int(masks[0])
         return encode_masks(masks) if stored else None

@@ -24,27 +24,6 @@ from .finale import survey_finale
 from .protocol import FIRST_CHECKPOINT, Estimate, Job, Solver
 
 
-class SaveTimer:
-    """When to save: by default after a minute or a tenth of the work so far, if that is cheap."""
-
-    def __init__(self, every: float | None, worked: float) -> None:
-        self.every, self.cost = every, 0.0
-        self.last = time.monotonic()
-        self.began = self.last - worked
-
-    @property
-    def worked(self) -> float:
-        return time.monotonic() - self.began
-
-    def is_due(self) -> bool:
-        usual = max(FIRST_CHECKPOINT, self.worked / 10, 20 * self.cost)
-        return time.monotonic() - self.last >= (usual if self.every is None else self.every)
-
-    def saved(self, worked: float) -> None:
-        """Note the end of a save that began after so much work."""
-        self.cost, self.last = self.worked - worked, time.monotonic()
-
-
 def solve_to_file(
     solver: Solver,
     workers: Workers,
@@ -81,21 +60,25 @@ def require_space(estimate: Estimate, checkpoint: Checkpoint, out: PathLike) -> 
 def write_design(
     solver: Solver, writer: Writer, checkpoint: Checkpoint, every: float | None
 ) -> Solution:
+    """Save by default after a minute or a tenth of the work so far, if that is cheap."""
     if saved := checkpoint.load(solver.pages):
         solver.restore(saved)
         writer.restore(saved)
     else:
         solver.begin()
-    timer = SaveTimer(every, float(saved["worked"]) if saved else 0.0)
+    last_save, cost = time.monotonic(), 0.0
+    began = last_save - (float(saved["worked"]) if saved else 0.0)
     del saved  # it holds the old checkpoint's space
     while solver.top >= 0:
         for piece in solver.advance(stored=True):
             writer.add(piece)
-        if solver.top >= 0 and timer.is_due():
-            worked, state = timer.worked, solver.snapshot()
-            arrays = chain(state.items(), [("worked", np.array(worked))], writer.snapshot())
-            checkpoint.save(solver.pages(state), arrays)
-            timer.saved(worked)
+        now = time.monotonic()
+        usual = max(FIRST_CHECKPOINT, (now - began) / 10, 20 * cost)
+        if solver.top >= 0 and now - last_save >= (usual if every is None else every):
+            state = {**solver.snapshot(), "worked": np.array(now - began)}
+            checkpoint.save(solver.pages(state), chain(state.items(), writer.snapshot()))
+            last_save = time.monotonic()
+            cost = last_save - now
     return solver.solution()
 
 

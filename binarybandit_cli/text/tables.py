@@ -88,7 +88,8 @@ class Table:
                 continue
             line = Line(self._count - self._pauses, text)
             if not self._absent_from(line):
-                self._take_header(line)
+                self.separator, self.header = self._as_header(line)
+                self.columns, self.width = list(map(self.column_of, self.names)), len(self.header)
                 return
             self.titles.append(line)
             yield line
@@ -107,10 +108,6 @@ class Table:
     def _absent_from(self, line: Line) -> list[str]:
         _, cells = self._as_header(line)
         return [name for name in self.names if name_key(name) not in cells]
-
-    def _take_header(self, line: Line) -> None:
-        self.separator, self.header = self._as_header(line)
-        self.columns, self.width = list(map(self.column_of, self.names)), len(self.header)
 
     def column_of(self, name: str) -> int:
         if self.header.count(name_key(name)) > 1:
@@ -132,10 +129,9 @@ class Table:
 
         `is_row` knows a row by its named cells, so that no quotation mark can hide one.
         """
-        chunk, early = Chunk([], []), [] if self.header else self.titles
-        for number, text in early:
-            chunk.rows.append(next(_reader([text], self.separator)))
-            chunk.lines.append(number)
+        early = [] if self.header else self.titles
+        rows = [next(_reader([text], self.separator)) for _, text in early]
+        chunk = Chunk(rows, [number for number, _ in early])
         line = self._count - self._pauses
         lines: Iterable[str] = self._lines
         if self.header and self.separator == " ":

@@ -1,7 +1,5 @@
 """bb bench"""
 
-from typing import Any
-
 import click
 
 from .. import options
@@ -44,7 +42,7 @@ def bench(
         with working("Timing", progress, compiles=False) as report:
             results = run_suite(suite, horizon, threads, report)
         draw(draw_bench, results)
-    records: list[dict[str, Any]] = [result._asdict() for result in results]
+    records = [result._asdict() for result in results]
     if style == "table":
         rows = [[readable(name, x) for name, x in record.items()] for record in records]
         header = "case", "program", "T", "process s", "work s", "memory", "design"

@@ -48,9 +48,8 @@ def _draw(file: BinaryIO, kind: str, painter: Callable[..., None], *arguments: A
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    with rc_context(
-        {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    ):
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    with rc_context(style):
         figure = Figure(layout="constrained", dpi=130)
         painter(figure, *arguments)
         figure.savefig(file, format=kind)
@@ -84,12 +83,8 @@ def draw_bench(figure: "Figure", results: Sequence["Timing"]) -> None:
         for case, program in dict.fromkeys(result[:2] for result in results):
             line = [x for x in results if x[:2] == (case, program) and measure(x) is not None]
             marks = "o-" if program == "bb" else "s--"
-            axes.plot(
-                [x.horizon for x in line],
-                list(map(measure, line)),
-                marks,
-                label=f"{program}, {case}",
-            )
+            horizons, values = [x.horizon for x in line], list(map(measure, line))
+            axes.plot(horizons, values, marks, label=f"{program}, {case}")
         axes.set(title=title, xlabel="Horizon T", xscale="log", yscale="log")
         axes.set_xticks(sorted({result.horizon for result in results}))
         axes.set_xticks([], minor=True)

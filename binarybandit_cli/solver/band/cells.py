@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats
+from ...arrays import Floats, record
 from ...runtime.jit import kernel, step
 from ...runtime.simd import LANES, Vector, below, columns_for, load, maximum, store
 
@@ -40,11 +40,11 @@ class Band(NamedTuple):
 
 
 #: The columns lo to hi of a row, and where they start in the pool.
-WINDOW = np.dtype([("start", np.uint32), ("lo", np.uint32), ("hi", np.uint32)])
+WINDOW = record("start lo hi", np.uint32)
 
 #: Where a kernel goes on after it has returned False for want of room: the block, the step within
 #: it, the free columns of its page, and the number of changes that it has listed.
-CURSOR = np.dtype([(name, np.int64) for name in ("nD", "step", "free", "limit", "changes")])
+CURSOR = record("nD step free limit changes")
 Cursor = Any  # one such record. Only kernels can read its fields as attributes
 
 

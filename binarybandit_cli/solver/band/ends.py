@@ -26,21 +26,21 @@ class Terminal(NamedTuple):
 
 
 @step
-def penalty_at(terminal: Terminal, nC: int, nD: int) -> float:
-    return terminal.penalty if nC < terminal.owed_c or nD < terminal.owed_d else 0.0
+def penalty_at(final: Terminal, nC: int, nD: int) -> float:
+    return final.penalty if nC < final.owed_c or nD < final.owed_d else 0.0
 
 
 @step
 def seed_row(
-    model: Model, terminal: Terminal, nC: int, nD: int, sD: int, excess: Floats
+    model: Model, final: Terminal, nC: int, nD: int, sD: int, excess: Floats
 ) -> tuple[int, int]:
     """Write E_C[F] - E_D[F] over the columns in which it can matter, and return those."""
     pD = mean_of_d(model, nD, sD)
     worse_d, better_d = mean_of_d(model, nD + 1, sD), mean_of_d(model, nD + 1, sD + 1)
-    spared = penalty_at(terminal, nC, nD + 1) - penalty_at(terminal, nC + 1, nD)
+    spared = penalty_at(final, nC, nD + 1) - penalty_at(final, nC + 1, nD)
     lo, hi = 0, columns_for(nC + 1)
-    if not spared and not terminal.after_c.size:
-        reach = 2 * model.tie + (better_d - worse_d if terminal.after else 0.0)
+    if not spared and not final.after_c.size:
+        reach = 2 * model.tie + (better_d - worse_d if final.after else 0.0)
         left = (pD - reach) / model.inverse[nC] - model.alpha[0] - 2
         right = (pD + reach) / model.inverse[nC] - model.alpha[0] + 3
         lo = int(min(max(left, 0), nC)) // LANES
@@ -48,17 +48,17 @@ def seed_row(
     for sC in range(lo * LANES, min(hi * LANES, nC + 1)):
         pC = model.alpha[sC] * model.inverse[nC]
         excess[sC] = spared
-        if terminal.after and terminal.strong:
-            on_c, on_d = updated(terminal.c, sC, nC - sC), updated(terminal.d, sD, nD - sD)
-            excess[sC] += terminal.after * (gain(on_c, on_d) - gain(on_d, on_c))
-        elif terminal.after:
+        if final.after and final.strong:
+            on_c, on_d = updated(final.c, sC, nC - sC), updated(final.d, sD, nD - sD)
+            excess[sC] += final.after * (gain(on_c, on_d) - gain(on_d, on_c))
+        elif final.after:  # `gain` would do, but would move the last bits of stored values
             worse_c = model.alpha[sC] * model.inverse[nC + 1]
             better_c = model.alpha[sC + 1] * model.inverse[nC + 1]
             via_c = pC * max(better_c, pD) + (1 - pC) * max(worse_c, pD)
             via_d = pD * max(pC, better_d) + (1 - pD) * max(pC, worse_d)
-            excess[sC] += terminal.after * (via_c - via_d)
-        if terminal.after_c.size:
-            c, d, row = terminal.after_c, terminal.after_d, sD % WIDTH
+            excess[sC] += final.after * (via_c - via_d)
+        if final.after_c.size:
+            c, d, row = final.after_c, final.after_d, sD % WIDTH
             via_c = pC * c[row, sC + 1] + (1 - pC) * c[row, sC]
             via_d = pD * d[row + 1, sC] + (1 - pD) * d[row, sC]
             excess[sC] += via_c - via_d
@@ -67,13 +67,7 @@ def seed_row(
 
 @kernel
 def seed(
-    model: Model,
-    terminal: Terminal,
-    band: Band,
-    first: int,
-    end: int,
-    excess: Floats,
-    cursor: Cursor,
+    model: Model, final: Terminal, band: Band, first: int, end: int, excess: Floats, cursor: Cursor
 ) -> bool:
     """Fill one strip of the last layer, from the cursor's block down to nD = end."""
     for nD in range(cursor.nD, end - 1, -1):
@@ -81,7 +75,7 @@ def seed(
             if page_is_full(band, cursor):
                 cursor.nD, cursor.step = nD, sD
                 return False
-            lo, hi = seed_row(model, terminal, band.t - nD, nD, sD, excess)
+            lo, hi = seed_row(model, final, band.t - nD, nD, sD, excess)
             keep_row(model, band, nD, sD, excess, lo, hi, cursor)
         cursor.step = first
     cursor.nD = end - 1

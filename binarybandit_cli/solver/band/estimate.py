@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...runtime import machine
-from ...runtime.machine import LATE_SPACE, PROCESS, THREAD_SPACE, fits, require_memory
+from ...runtime.machine import LATE_SPACE, PROCESS, THREAD_SPACE
 from ...store.strips.shape import DEPTH, WIDTH
 from ..finale import PER_REWARD, rewards_in
 from ..protocol import START_UP, Estimate, Job
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
 def sample_of(rest: Remainder) -> Sample:
     if not rest.problem.finale:
         return Sample()
-    (c, d), top = (arm.prior for arm in rest.arms(0)), rest.horizon - 1
+    (c, d), top = rest.priors(), rest.horizon - 1
     rewards = partial(rewards_in, rest.problem, rest.start)
     symmetric, widths, changes = True, [], []
     for n in {top * block // (2 * BLOCKS) for block in range(1, BLOCKS + 1)}:
@@ -75,20 +75,20 @@ class Costs:
         self.seconds = PER_ROW * self.rows + PER_CELL * (2 if dearer else 1) * self.cells
 
     def _cells(self, half: int) -> Floats:
-        rest, (major, minor) = self.rest, self.rest.arms(half)
+        rest, (c, d), (owed_c, owed_d) = self.rest, self.rest.priors(half), self.rest.owed(half)
         shares = (np.arange(SAMPLES) + 0.5) / SAMPLES
         t = self.layers[:, None, None]
         nD = t / 2 * shares[:, None]
         nC, left = t - nD, rest.horizon - t
-        weight_c, weight_d = sum(major.prior) + nC, sum(minor.prior) + nD
-        p = (minor.prior.a + nD * shares) / weight_d
+        weight_c, weight_d = sum(c) + nC, sum(d) + nD
+        p = (d.a + nD * shares) / weight_d
         move_c, move_d = (
             DEVIATIONS * np.sqrt(p * (1 - p) * left / (weight * (weight + left)))
             for weight in (weight_c, weight_d)
         )
         if rest.problem.randomize < 1:
             move_c = move_d = 0.82 * np.maximum(move_c, move_d)
-        lo, hi = (np.clip(x * weight_c - major.prior.a, 0, nC) for x in (p - move_d, p + move_c))
+        lo, hi = (np.clip(x * weight_c - c.a, 0, nC) for x in (p - move_d, p + move_c))
         P = rest.problem.randomize
         doubt = 5 * np.sqrt(P * (1 - P) * left)  # in the subjects that an arm will get
 
@@ -96,9 +96,9 @@ class Costs:
             return np.asarray((n < owed) & (n + share * left + luck < owed))
 
         # A side of a row is kept whole if giving its better arm may miss a minimum within reach.
-        hope = ~short(nD, minor.owed, P, doubt) & ~short(nC, major.owed, P, doubt)
+        hope = ~short(nD, owed_d, P, doubt) & ~short(nC, owed_c, P, doubt)
         left_side, right_side = (
-            hope & (short(nD, minor.owed, to_d, -doubt) | short(nC, major.owed, 1 - to_d, -doubt))
+            hope & (short(nD, owed_d, to_d, -doubt) | short(nC, owed_c, 1 - to_d, -doubt))
             for to_d in (P, 1 - P)
         )
         width = np.where(right_side, nC, hi) - np.where(left_side, 0, lo)
@@ -126,16 +126,15 @@ class Costs:
     def overhead(self, threads: int) -> int:
         """The memory needed besides the process and the pool: row tables and threads' scratch."""
         horizon, busy = self.rest.horizon, min(threads, self.strips)
-        scratch = SCRATCH * horizon
         actions = 2 * WIDTH * DEPTH * horizon
         changes = PER_CHANGE * self.sample.changes * WIDTH * DEPTH * horizon**2
-        return int(24 * self.rows[-1] + busy * (scratch + actions + changes))
+        return int(24 * self.rows[-1] + busy * (SCRATCH * horizon + actions + changes))
 
     def reserved(self, threads: int) -> int:
         """The address space needed beyond the memory: stacks, and scratch that is hardly used."""
         idle = min(max(threads - self.strips, 0), DEPTH)
-        scratch = SCRATCH * self.rest.horizon
-        return LATE_SPACE + min(threads, self.strips + DEPTH) * THREAD_SPACE // 4 + idle * scratch
+        stacks = min(threads, self.strips + DEPTH) * THREAD_SPACE // 4
+        return LATE_SPACE + stacks + idle * SCRATCH * self.rest.horizon
 
     def pool_bytes(self, threads: int) -> int:
         """The most that the pool may reserve. It leaves half of any spare address space."""
@@ -152,14 +151,14 @@ class Costs:
         design = int(4e3 + rest.halves * (40 * horizon + 0.035 * horizon**2.6)) * job.stored
         checkpoints = job.checkpoint_bytes(seconds, self.layer_bytes, design)
         memory = PROCESS + self.overhead(threads) + self.layer_bytes
-        fitting = fits(memory, self.reserved(threads))
+        fitting = machine.fits(memory, self.reserved(threads))
         return Estimate(float(seconds), memory, design, checkpoints, fitting)
 
     def require_memory(self, threads: int) -> None:
         can_halve = self.rest.precision == 64 and not self.rest.problem.min_per_arm
         remedy = "Lower the horizon, or use --precision 32." if can_halve else "Lower the horizon."
         size = self.estimate(Job(threads)).memory_bytes
-        require_memory("This solve", size, remedy, self.reserved(threads))
+        machine.require_memory("This solve", size, remedy, self.reserved(threads))
 
 
 def safe_estimate(rest: Remainder, job: Job) -> Estimate:

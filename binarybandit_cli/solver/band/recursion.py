@@ -33,14 +33,14 @@ if TYPE_CHECKING:
 
 
 def model_of(rest: Remainder, half: int) -> Model:
-    major, minor = rest.arms(half)
+    c, d = rest.priors(half)
     counts = np.arange(rest.horizon + 3 * LANES)
     alpha = aligned_zeros(len(counts))
-    alpha[:] = major.prior.a + counts
-    inverse = 1 / (sum(major.prior) + counts)
+    alpha[:] = c.a + counts
+    inverse = 1 / (sum(c) + counts)
     twins = rest.twins(half) or (rest.horizon, 0)
     tolerances = CUT * rest.scale, TIE_TOLERANCE * rest.scale
-    return Model(alpha, inverse, *minor.prior, rest.problem.randomize, *tolerances, *twins)
+    return Model(alpha, inverse, *d, rest.problem.randomize, *tolerances, *twins)
 
 
 class BandSolver(Solver):
@@ -86,7 +86,7 @@ class BandSolver(Solver):
         value, proportion, regret = float(self.edge[0]) + rest.finale_low, None, None
         if not problem.finale and not problem.min_per_arm:
             subjects = rest.horizon + problem.after
-            best = expected_maximum(*(arm.prior for arm in rest.arms(0)))
+            best = expected_maximum(*rest.priors())
             proportion, regret = value / subjects, max(subjects * best - value, 0.0)
         return Solution(problem.horizon, self.action, value, proportion, regret, seconds=0.0)
 
@@ -112,10 +112,10 @@ class BandSolver(Solver):
         progress = between(self.progress, self.costs.finale_share, 2 * self.costs.finale_share)
         self.workers.run(self._seed, strips_of(self.top, self.rest.halves), progress)
         rest, model = self.rest, self.models[0]
-        c, d = rest.arms(0)
+        (_, d), (owed_c, owed_d) = rest.priors(), rest.owed()
         final_c = model.alpha[: rest.horizon + 1] * model.inverse[rest.horizon]
-        self.edge[:] = rest.problem.after * np.maximum(final_c, d.prior.a / sum(d.prior))
-        self.edge -= rest.penalty * (d.owed > 0 or c.owed > rest.horizon)
+        self.edge[:] = rest.problem.after * np.maximum(final_c, d.a / sum(d))
+        self.edge -= rest.penalty * (owed_d > 0 or owed_c > rest.horizon)
         if rest.problem.finale:
             self.edge += self._rewards(0, 0, 0)[0]
 
@@ -148,16 +148,15 @@ class BandSolver(Solver):
 
     def _seed(self, strip: Strip) -> None:
         rest, (half, top, first) = self.rest, strip
-        major, minor = rest.arms(half)
         model, band = self.models[half], self.bands[half]
         cursor = cursor_at(top // 2, first)
-        finale = rest.problem.finale
+        finale, (owed_c, owed_d) = rest.problem.finale, rest.owed(half)
+        rewards = float(rest.problem.after), rest.penalty, owed_c, owed_d
         after_c = self._rewards(half, top // 2 + 1, first) if finale else np.empty((0, 0))
         for end in range(top // 2, first - 1, -1) if finale else [first]:
             after_d, after_c = after_c, self._rewards(half, end, first) if finale else after_c
-            rewards = float(rest.problem.after), rest.penalty, major.owed, minor.owed
-            terminal = Terminal(*rewards, rest.strong, *rest.posteriors(half), after_c, after_d)
-            while not seed(model, terminal, band, first, end, self._scratch.upper, cursor):
+            final = Terminal(*rewards, rest.strong, *rest.posteriors(half), after_c, after_d)
+            while not seed(model, final, band, first, end, self._scratch.upper, cursor):
                 self._make_room(band, cursor, strip)
 
     def _mirror(self, block: tuple[int, int]) -> None:

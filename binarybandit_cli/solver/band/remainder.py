@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +14,6 @@ from ..finale import survey_finale
 from .means import Posterior
 
 CUT = 1e-15  # relative to the scale
-
-
-class ArmAtStart(NamedTuple):
-    prior: Prior  # updated with what was seen before the start
-    owed: int  # subjects still needed for the minimum
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,7 @@ class Remainder:
                 "A minimum's penalty is too large for 32 bits to keep the value right. "
                 "Leave out --precision 32."
             )
-        if self.problem.randomize == 1 and self.owed > self.horizon:
+        if self.problem.randomize == 1 and sum(self.owed()) > self.horizon:
             raise InputError(
                 f"From this state, the {self.horizon} subjects left can no longer give each arm "
                 f"{self.problem.min_per_arm}. Lower the minimum."
@@ -52,11 +46,6 @@ class Remainder:
         return self.problem.horizon - sum(self.start)
 
     @property
-    def owed(self) -> int:
-        """The subjects still needed for the minimum, on both arms."""
-        return sum(arm.owed for arm in self.arms(0))
-
-    @property
     def penalty(self) -> float:
         """The cost of missing the minimum: more than could be gained by it."""
         problem = self.problem
@@ -65,7 +54,7 @@ class Remainder:
     @cached_property
     def spread(self) -> float:
         """The range of the larger mean over the final states, rounded up to a power of ten."""
-        (c, d), n = (arm.prior for arm in self.arms(0)), np.arange(self.horizon + 1)
+        (c, d), n = self.priors(), np.arange(self.horizon + 1)
         low = np.maximum(c.a / (sum(c) + n), d.a / (sum(d) + n[::-1])).min()
         high = max((arm.a + self.horizon) / (sum(arm) + self.horizon) for arm in (c, d))
         return 10.0 ** math.ceil(math.log10(max(high - low, 1 / MAX_REWARD)))
@@ -82,7 +71,7 @@ class Remainder:
         The penalty counts only while it is at stake. Under strong priors it never does, since it
         would drown their small advantages in all the states where the minimum does not bind.
         """
-        at_stake = 0 < self.owed <= self.horizon and not self.strong
+        at_stake = 0 < sum(self.owed()) <= self.horizon and not self.strong
         later = self.problem.after * self.spread
         return max(later + self.finale_range + self.penalty * at_stake, 1.0)
 
@@ -92,7 +81,7 @@ class Remainder:
 
         A penalty that may be paid must be the stored design's, so it depends on every final state.
         """
-        paid = self.owed and self.problem.randomize < 1
+        paid = any(self.owed()) and self.problem.randomize < 1
         return [self.start, State()] if paid and any(self.start) else [self.start]
 
     @property
@@ -108,17 +97,9 @@ class Remainder:
     @property
     def halves(self) -> int:
         """1 if swapping the arms leaves the problem as it is, so that half 1 mirrors half 0."""
-        c, d = self.arms(0)
+        (c, d), (owed_c, owed_d) = self.priors(), self.owed()
         alike = self.finale_symmetric and self.start[:2] == self.start[2:]
-        return 1 if c == d and (alike or not self.problem.finale) else 2
-
-    def arms(self, half: int) -> tuple[ArmAtStart, ArmAtStart]:
-        """The major arm and the minor arm."""
-        major, minor = (
-            ArmAtStart(Prior(a + s, b + f), max(self.problem.min_per_arm - s - f, 0))
-            for a, b, s, f in self.posteriors(half)
-        )
-        return major, minor
+        return 1 if c == d and owed_c == owed_d and (alike or not self.problem.finale) else 2
 
     def posteriors(self, half: int) -> tuple[Posterior, Posterior]:
         """Those of the major arm and the minor arm, at the start."""
@@ -126,14 +107,22 @@ class Remainder:
         c, d = Posterior(*problem.prior_c, *start[:2]), Posterior(*problem.prior_d, *start[2:])
         return (d, c) if half else (c, d)
 
+    def priors(self, half: int = 0) -> list[Prior]:
+        """Each arm's, updated with what was seen before the start."""
+        return [Prior(a + s, b + f) for a, b, s, f in self.posteriors(half)]
+
+    def owed(self, half: int = 0) -> list[int]:
+        """The subjects that each arm still needs for the minimum."""
+        return [max(self.problem.min_per_arm - s - f, 0) for _, _, s, f in self.posteriors(half)]
+
     def twins(self, half: int) -> tuple[int, int] | None:
         """The major arm's lead in observations and in successes at which both arms are alike."""
-        major, minor = self.arms(half)
-        successes, failures = minor.prior.a - major.prior.a, minor.prior.b - major.prior.b
+        (c, d), (owed_c, owed_d) = self.priors(half), self.owed(half)
+        successes, failures = d.a - c.a, d.b - c.b
         if not (successes.is_integer() and failures.is_integer()):
             return None
         if self.problem.finale and self.halves == 2:
             return None
-        if (major.owed or minor.owed) and major.owed - minor.owed != successes + failures:
+        if (owed_c or owed_d) and owed_c - owed_d != successes + failures:
             return None
         return int(successes + failures), int(successes)

@@ -15,6 +15,8 @@ from ...arrays import Ints
 
 PADDING = 8  # cells after each block, which vectors may overrun
 
+Masks = NDArray[np.uint8]  # a bit for each of the best axes
+
 
 def axes_of(n: Ints) -> Ints:
     return np.argsort(-n, axis=-1, kind="stable")
@@ -54,7 +56,7 @@ def layer_starts(horizon: int, symmetric: bool) -> Ints:
     return np.append(0, np.cumsum(sizes))[::-1][1:]
 
 
-def encode_masks(masks: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def encode_masks(masks: Masks) -> Masks:
     """Two to a byte."""
     pairs = masks.view("<u2")
     return np.asarray(pairs | pairs >> 4, np.uint8)

@@ -45,9 +45,8 @@ class Piece(NamedTuple):
     @property
     def crc(self) -> int:
         crc = zlib.crc32(np.array(self.strip, "<u4").data)
-        return zlib.crc32(
-            self.changes.view("u1").data, zlib.crc32(self.patches.view("u1").data, crc)
-        )
+        crc = zlib.crc32(self.patches.view("u1").data, crc)
+        return zlib.crc32(self.changes.view("u1").data, crc)
 
     def unpack_patches(self) -> NDArray[np.int32]:
         """The coefficients, by block and patch."""

@@ -4,13 +4,10 @@ Switch points lie close to a smooth surface. Each patch of 16 by 16 rows stores 
 bilinear fit, and only the rows that the fit does not explain, some 3%, list their changes.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.jit import kernel, step
-from ...runtime.simd import trailing_zeros
 from .coding import CHANGE, MAX_GAP, PATCH, PATCHES_ACROSS, Patch, Piece, fold, predict
 from .shape import DEPTH, MAJOR, Actions, place_in_strip
 
@@ -58,15 +55,9 @@ def put(out: NDArray[np.void], count: int, gap: int, move: int, action: int) -> 
 
 
 @kernel
-def pack_strip(
-    top: int,
-    first: int,
-    switch: NDArray[np.int16],
-    changes: NDArray[Any],
-    patches: NDArray[np.int32],
-    out: NDArray[np.void],
-) -> int:
-    """Fill `patches` and `out`, and return the number of changes in `out`."""
+def pack_strip(actions: Actions, patches: NDArray[np.int32], out: NDArray[np.void]) -> int:
+    """Fill `patches` and `out`, and return the number of changes in `out`. `switch` is flat."""
+    (_, top, first), switch, changes = actions
     count, listed, previous = 0, 0, -1
     for block in range(len(patches)):
         n = top // 2 - block
@@ -77,27 +68,16 @@ def pack_strip(
             patch = fit_patch(switch, start, rows, layers)
             for at, coefficient in enumerate(patch):
                 patches[block, across, at] = coefficient
-            for group in range(start, start + rows * DEPTH, 64):
-                odd = 0  # a bit for each of these 64 places whose row must be listed
-                for bit in range(64):
-                    i, k = (group - start + bit) // DEPTH, bit % DEPTH
-                    missed = predict(patch, i, k, top - k - n + 1) != switch[np.uint64(group + bit)]
-                    odd |= int(missed & (i < rows) & (k < layers)) << bit
-                for at in range(listed, len(changes)):
-                    if changes[at].place >= group + 64:
-                        break
-                    odd |= 1 << (changes[at].place - group)
-                while odd:
-                    place = group + trailing_zeros(odd)
-                    i, k = (place - start) // DEPTH, place % DEPTH
-                    cell = predict(patch, i, k, top - k - n + 1)
+            for i in range(rows):
+                for k in range(layers):
+                    place, cell = start + i * DEPTH + k, predict(patch, i, k, top - k - n + 1)
                     while listed < len(changes) and changes[listed].place == place:
                         move, action = changes[listed].cell - cell, changes[listed].action
                         count = put(out, count, place - previous, move, action)
                         cell, previous, listed = cell + move, place, listed + 1
-                    if previous != place:
+                    if switch[np.uint64(place)] != cell and previous != place:
                         count = put(out, count, place - previous, switch[place] - cell, MAJOR)
-                    previous, odd = place, odd & (odd - 1)
+                        previous = place
     return count
 
 
@@ -105,6 +85,6 @@ def encode(actions: Actions) -> Piece:
     strip, switch, changes = actions
     patches = np.zeros((2 + len(switch), PATCHES_ACROSS, 4), np.int32)
     out = np.empty(switch.size + len(changes), CHANGE)
-    count = pack_strip(strip.top, strip.first, switch.ravel(), changes, patches[2:], out)
+    count = pack_strip(actions._replace(switch=switch.ravel()), patches[2:], out)
     differences = fold(np.diff(patches, 2, axis=0)).astype("<u4")
     return Piece(strip, differences.view(PATCH).ravel(), out[:count].view("u1").copy().view(CHANGE))

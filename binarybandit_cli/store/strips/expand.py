@@ -63,9 +63,7 @@ def action_in(
 
 @step
 def changes_between(layers: PassActions, switch: int, size: int) -> tuple[int, int]:
-    """A row of so many cells is MINOR before the first of these, and MAJOR from the second on."""
-    if switch >= 0:
-        return switch, switch
+    """A listed row of so many cells is MINOR before the first, and MAJOR from the second on."""
     last = layers.lists[-1 - switch + layers.lists[-1 - switch].cell]
     return layers.lists[-switch].cell, last.cell if last.action == MAJOR else size
 
