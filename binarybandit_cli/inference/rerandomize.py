@@ -16,7 +16,8 @@ from ..design import SCORED, THOMPSON, Design
 from ..evidence.decisions import SLACK, Decision, decisions_in, z_of
 from ..runtime.progress import Progress, between
 from ..runtime.workers import Workers
-from .repeats import Record, Repeats, distinct, most_held
+from .repeats import PENDING, Record, Repeats, distinct, most_held
+from .shuffles import shuffle_of
 
 __all__ = ["Record", "rerandomized_p"]
 
@@ -33,19 +34,25 @@ def rerandomized_p(
     if not analysed:
         return 1.0
     record = _first(record, analysed)
-    rng, ask = _generator(design, record), partial(_ask, workers)
-    arms, outcomes, _ = record
-    own = np.bincount((2 * arms + outcomes)[outcomes < 2], minlength=4)[None]
-    batch, extreme = min(BATCH, ROOM // most_held(record) + 1), 0
+    rng, (arms, outcomes, _) = _generator(design, record), record
+    own = np.bincount((2 * arms + outcomes)[outcomes < PENDING], minlength=4)[None]
+    looks = {look for look in design.stopping.look if look < analysed}
+    shuffle = None if looks else shuffle_of(design, outcomes)
+    batch, extreme = BATCH if shuffle else min(BATCH, ROOM // most_held(record) + 1), 0
     for done in range(0, runs, batch):
         size = min(batch, runs - done)
-        told = between(progress, done / runs, (done + size) / runs)
-        repeats, earlier = Repeats(design, record, size, ask), np.zeros(size, bool)
-        for subjects in repeats.allocate(rng):
-            if subjects < analysed and subjects in design.stopping.look:
-                earlier |= _rejects(design, subjects, repeats.final.states())
-            told(subjects / analysed)
-        extreme += int((earlier | _as_extreme(design, analysed, repeats.final.states(), own)).sum())
+        told, earlier = between(progress, done / runs, (done + size) / runs), np.zeros(size, bool)
+        if shuffle:
+            states = shuffle.states(size, rng, workers, told)
+        else:
+            repeats = Repeats(design, record, size, partial(_ask, workers))
+            for subjects in repeats.allocate(rng):
+                if subjects in looks:
+                    earlier |= _rejects(design, subjects, repeats.final.states())
+                told(subjects / analysed)
+            states = repeats.final.states()
+        extreme += int((earlier | _as_extreme(design, analysed, states, own)).sum())
+        told(1)
     return (1 + extreme) / (1 + runs)
 
 
