@@ -103,7 +103,7 @@ class _LowerLimits:
         for difference, critical, out in zip(self.grid, self.critical, cuts, strict=True):
             staircase(part, difference, *critical, out)
         rejected, columns = np.minimum.accumulate(cuts).T, np.arange(len(block.sC))
-        return self.limits[np.array([np.searchsorted(-row, -columns) for row in rejected])]
+        return np.array([self.limits[np.searchsorted(-row, -columns)] for row in rejected])
 
 
 def all_intervals(

@@ -147,7 +147,7 @@ class Tails:
         return out
 
     def exceeds(self, cuts: Ints, difference: float, level: float) -> bool:
-        """Whether any θC gives the tail more than this chance. Near misses are looked at closely."""
+        """Whether any θC gives the tail more than this chance. Near misses get a closer look."""
         if self._chances(cuts, difference, np.array([self._worst]))[0] > level:
             return True
         places, spacing = np.linspace(0, 1, 12 + int(6 * sqrt(self.horizon)), retstep=True)

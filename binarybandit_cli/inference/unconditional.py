@@ -29,7 +29,7 @@ def _shares(t: int, tail: tuple[float, float], one_sided: bool, reached: Reached
     by_c, by_d = f[nC] - f[sC] - f[nC - sC], f[nD] - f[sD] - f[nD - sD]
     by_total, total = f[: t + 1] + f[t::-1] - f[t], sC[cell] + sD[row]
     ways = np.exp(by_c[cell] + by_d[row] + by_total[total])
-    return np.bincount(total, reach[row, cell] * ways, t + 1)
+    return np.asarray(np.bincount(total, reach[row, cell] * ways, t + 1), float)
 
 
 def unconditional_p(space: Space, state: State, decision: Decision) -> float:

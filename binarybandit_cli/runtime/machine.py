@@ -95,6 +95,11 @@ def memory_capped(size: int | None) -> Iterator[None]:
         _cap.reset(token)
 
 
+def memory_for_job() -> int:
+    """What a forecast may come to. The part of it that the process already holds counts once."""
+    return available_memory() + min(psutil.Process().memory_info().rss, PROCESS)
+
+
 def fits(size: float, reserved: float = 0) -> bool | None:
     """Whether a job with this forecast fits in memory, or None if it is too close to tell.
 
@@ -106,9 +111,7 @@ def fits(size: float, reserved: float = 0) -> bool | None:
 
 
 def _room(reserved: float) -> int:
-    """What a forecast may come to. The part of it that the process already holds counts once."""
-    memory = available_memory() + min(psutil.Process().memory_info().rss, PROCESS)
-    return int(max(min(memory, address_space() - reserved + PROCESS), 0))
+    return int(max(min(memory_for_job(), address_space() - reserved + PROCESS), 0))
 
 
 def require_memory(job: str, size: float, remedy: str, reserved: float = 0) -> None:
