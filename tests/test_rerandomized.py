@@ -184,9 +184,10 @@ def test_it_agrees_with_enumeration(made, name, flags):
                 assert sum(law[x] for x in law if found[x][1] <= level) <= level + 1e-9
 
 
-def test_a_stop_for_the_best_comes_before_a_larger_z_that_does_not_stop(made):
-    design = made("equal", 10, look=9, stop_if_best=0.9, one_sided=True)
-    outcomes = np.array([0, 0, 1, 1, 1, 1, 1, 1, 1, 0])
+@pytest.mark.parametrize(("successes", "futility"), [(1, None), (8, 1.5)])
+def test_a_stop_for_the_best_comes_before_a_larger_z_that_does_not_stop(made, successes, futility):
+    design = made("equal", 10, look=9, stop_if_best=0.75, one_sided=True, futility=futility)
+    outcomes = 1 * (np.arange(10) >= successes)
     events = events_of(design, outcomes)
     exact = enumerated(design, outcomes, dict.fromkeys(product((0, 1), repeat=10), 2**-10))
     for (end, p), arms in {case: arms for arms, case in exact.items() if case[0] == 9}.items():
