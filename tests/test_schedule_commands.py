@@ -64,7 +64,8 @@ def test_a_look_that_cannot_reject():
 
 def test_a_design_that_ignores_outcomes_takes_any_delay():
     row = record(
-        "evaluate --T 300 --design equal --delay 100 --look 50 --efficacy 2 --efficacy 2 --theta 0.3 0.5"
+        "evaluate --T 300 --design equal --delay 100 --look 50 --efficacy 2 --efficacy 2",
+        "--theta 0.3 0.5",
     )
     assert row["subjects_mean"] == pytest.approx(300 - 150 * row["prob_stop"][0])
 

@@ -62,25 +62,30 @@ def _binomial(n: int, rate: float, f: Floats, out: Floats) -> tuple[int, int]:
     out[lo], left, right, odds = top, top, top, rate / (1 - rate)
     while lo > 0 and left > FAINT * top:
         left *= lo / ((n - lo + 1) * odds)
-        lo, out[lo - 1] = lo - 1, left
+        out[lo - 1], lo = left, lo - 1
     while hi < n and right > FAINT * top:
         right *= (n - hi) * odds / (hi + 1)
-        hi, out[hi + 1] = hi + 1, right
+        out[hi + 1], hi = right, hi + 1
     return lo, hi + 1
 
 
 @step
-def _dot(a: Floats, b: Floats) -> float:
-    w = x = y = z = 0.0
-    whole = len(a) // 4 * 4
-    for at in range(0, whole, 4):
-        j = np.uint32(at)
-        w, x = w + a[j] * b[j], x + a[j + np.uint32(1)] * b[j + np.uint32(1)]
-        y += a[j + np.uint32(2)] * b[j + np.uint32(2)]
-        z += a[j + np.uint32(3)] * b[j + np.uint32(3)]
-    for at in range(whole, len(a)):
-        w += a[at] * b[at]
-    return w + x + y + z
+def _chance_in(
+    x: np.void, reach: Floats, cuts: Ints, rates: Floats, f: Floats, work: Floats
+) -> float:
+    by_c, by_d, sums = work[0], work[1], work[2]
+    sC, sD, total = x["sC"], x["sD"], 0.0
+    lo, hi = _binomial(x["nC"], rates[0], f, by_c)
+    r0, r1 = _binomial(x["nD"], rates[1], f, by_d)
+    first = max(lo, sC)
+    sums[: max(hi - first, 0)] = 0
+    for row in range(max(r0 - sD, 0), min(r1 - sD, x["rows"])):
+        cells, weight = reach[x["start"] + row * x["columns"] + first - sC :], by_d[sD + row]
+        for at in range(min(hi, sC + cuts[x["first"] + row]) - first):
+            sums[np.uint64(at)] += weight * cells[np.uint64(at)]
+    for at in range(hi - first):
+        total += sums[at] * by_c[first + at]
+    return total
 
 
 @kernel
@@ -88,18 +93,11 @@ def _add_chances(
     space: tuple[Parts, Floats, Floats], cuts: Ints, rates: Floats, work: Floats, out: Floats
 ) -> None:
     """Of the tail, at each pair of rates. A block is done for them all while it is in the cache."""
-    (parts, reach, f), by_c, by_d = space, work[0], work[1]
+    parts, reach, f = space
     for x in parts:
-        for point in range(len(out) if cuts[x["first"] + x["rows"] - 1] else 0):
-            lo, hi = _binomial(x["nC"], rates[0, point], f, by_c)
-            r0, r1 = _binomial(x["nD"], rates[1, point], f, by_d)
-            lo, total = max(lo, x["sC"]), 0.0
-            for row in range(max(r0 - x["sD"], 0), min(r1 - x["sD"], x["rows"])):
-                if lo < (stop := min(hi, x["sC"] + cuts[x["first"] + row])):
-                    origin = x["start"] + row * x["columns"] - x["sC"]
-                    inner = _dot(by_c[lo:stop], reach[origin + lo : origin + stop])
-                    total += by_d[x["sD"] + row] * inner
-            out[point] += total
+        if cuts[x["first"] + x["rows"] - 1]:
+            for point in range(len(out)):
+                out[point] += _chance_in(x, reach, cuts, rates[point], f, work)
 
 
 class Tails:
@@ -141,9 +139,9 @@ class Tails:
     def _chances(self, cuts: Ints, difference: float, places: Floats) -> Floats:
         """Evenly spread places crowd towards the rates 0 and 1, where laws change fastest."""
         c = max(-difference, 0) + (1 - abs(difference)) * np.sin(places * np.pi / 2) ** 2
-        out, work = np.zeros(len(c)), np.empty((2, self.horizon + 1))
+        out, work = np.zeros(len(c)), np.empty((3, self.horizon + 1))
         space = self.parts, self._reach, self._f
-        _add_chances(space, cuts, np.array([c, c + difference]), work, out)
+        _add_chances(space, cuts, np.stack([c, c + difference], 1), work, out)
         return out
 
     def exceeds(self, cuts: Ints, difference: float, level: float) -> bool:
