@@ -73,8 +73,8 @@ class Schedule:
         ended = before // self.cohort - self.unseen
         return ended * (ended > 0) * self.cohort
 
-    def first_to_see(self, subjects: int) -> int:
-        """The start of the first cohort that sees so many subjects."""
+    def first_to_see(self, subjects: Any) -> Any:
+        """The start of the first cohort that sees so many subjects. It takes arrays too."""
         return (-(-subjects // self.cohort) + self.unseen) * self.cohort
 
     def count(self, horizon: int) -> int:

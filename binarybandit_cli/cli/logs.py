@@ -1,5 +1,6 @@
 """What the commands on a subject log share."""
 
+import os
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -54,6 +55,40 @@ trial_options = options.together(
 )
 
 
+date_options = options.together(
+    click.option(
+        "--enrolled-column",
+        metavar="NAME",
+        help="The log's column for the date or time of enrolment, in ISO 8601.",
+    ),
+    click.option(
+        "--known-column",
+        metavar="NAME",
+        help="Likewise for when the outcome became known. Those enrolled strictly later saw it.",
+    ),
+)
+
+
+def export_journal(journal: str, out: str) -> None:
+    from io import StringIO
+
+    from ..runtime.files import new_file
+    from ..trial.journal import journal_records
+    from ..trial.journal_file import read_journal
+    from .render.output import write_records
+
+    write_records(journal_records(read_journal(journal)), "csv", text := StringIO())
+    with new_file(out) as file:
+        file.write(text.getvalue().encode())
+
+
+def require_exportable(journal: str | None, out: str) -> None:
+    if journal is None:
+        raise InputError("--journal-csv writes out a journal. Name it with --journal.")
+    if os.path.lexists(out):
+        raise InputError(f"{out} already exists. Choose another name for --journal-csv.")
+
+
 def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[str, Any]:
     """The settings as the library takes them. With no log named, it is stdin."""
     from ..trial.form import LogFormat
@@ -67,5 +102,11 @@ def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[st
         raise InputError("Give a design file or --design NAME, and then one log.")
     if needs_log and not files:
         raise InputError("The log is missing. Name it after the design, or pipe it in.")
-    form = LogFormat(**{field.name: settings.pop(field.name) for field in fields(LogFormat)})
+    form = LogFormat(
+        **{
+            field.name: settings.pop(field.name)
+            for field in fields(LogFormat)
+            if field.name in settings
+        }
+    )
     return settings | {"form": form, "log": files[0] if files else None}

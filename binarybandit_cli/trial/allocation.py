@@ -13,6 +13,8 @@ from ..store.cohorts.file import CohortDesign
 from .draws import draw_for, read_key
 from .form import LogFormat, Outcome
 from .ids import checked_id
+from .journal import Journal
+from .journal_file import appending
 from .log import Log, read_log
 from .looks import Standing, stop_before_next
 from .protocol import trial_design
@@ -26,7 +28,7 @@ class Allocation:
     subject: str
     arm: str  # C or D
     label: str  # as the log spells it
-    recorded: bool  # the log had it already, so nothing was drawn
+    recorded: bool  # the log or the journal had it already, so nothing was drawn
     sC: int
     fC: int
     sD: int
@@ -54,6 +56,7 @@ def allocate(
     subject: str,
     key: PathLike | bytes,
     *,
+    journal: PathLike | None = None,
     form: LogFormat | None = None,
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
@@ -69,6 +72,7 @@ def allocate(
         log: A CSV file, or "-" for stdin, whose columns and codes are as `form` says.
         subject: The subject's id, as text.
         key: The file that holds the trial's secret, or the secret itself as bytes.
+        journal: The trial's journal, which is made if need be. It has the allocation on return.
         past_futility: Go on after a look that advised stopping for futility.
         flags: The schedule and the stops: `cohort`, `delay`, `look` and the rest.
     """
@@ -76,19 +80,26 @@ def allocate(
     with ExitStack() as stack:
         design = trial_design(design, horizon, prior_c, prior_d, stack, flags)
         trial, secret = read_log(log, form), read_key(key, log)
+        book = None
+        if journal is not None:
+            book = Journal(journal, stack.enter_context(appending(journal)), design, form, secret)
+            trial = book.learn(trial)
         arm, chance, draw, scheduled = trial.arm_of(subject), None, None, {}
         if arm is None:
             if len(trial) >= design.problem.horizon:
                 raise InputError(
-                    f"The trial is over: the log has {len(trial)} subjects, "
-                    f"and the horizon is {design.problem.horizon}."
+                    f"The trial is over: the {'journal' if book else 'log'} has {len(trial)} "
+                    f"subjects, and the horizon is {design.problem.horizon}."
                 )
             design = stack.enter_context(design.ready(threads))
             stop = stop_before_next(design, trial, threads)
             if stop and not (past_futility and stop.decision is Decision.FUTILE):
+                stack.close()  # the journal keeps the outcomes, so that every site stops
                 raise _stopped(stop, form)
             chance, draw = next_chance(design, trial), draw_for(secret, subject)
             arm, scheduled = int(draw >= chance), _scheduled(design, trial)
+            if book:
+                book.add(subject, arm, chance, draw)
     due = design.schedule.seen_by(len(trial))
     return Allocation(
         subject=subject,

@@ -23,6 +23,9 @@ from ..schedule import Flags
 from .conduct import Audit, audit
 from .draws import read_key
 from .form import LogFormat, Outcome
+from .history import Timing, at_once, from_dates
+from .journal import Journal
+from .journal_file import read_journal
 from .log import Log, read_log
 from .looks import Standing, bounded, standing_in, standing_of
 from .protocol import trial_design
@@ -89,6 +92,7 @@ def analyze(
     *,
     state: tuple[int, int, int, int] | None = None,
     key: PathLike | bytes | None = None,
+    journal: PathLike | None = None,
     form: LogFormat | None = None,
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
@@ -98,13 +102,15 @@ def analyze(
     **flags: Unpack[Flags],
 ) -> Analysis:
     """Analyse a trial from its log or its `state`. Other arguments are as for `allocate`."""
-    if (log is None) == (state is None) or log is None and key is not None:
-        raise InputError("Give either a log, with or without a key, or --state.")
+    if (log is None) == (state is None) or log is None and (key, journal) != (None, None):
+        raise InputError("Give either a log, with or without a key or a journal, or --state.")
     form, pending, missing, conduct = form or LogFormat(), 0, 0, Audit()
     with ExitStack() as stack:
         design = trial_design(design, horizon, prior_c, prior_d, stack, flags)
-        trial = None if log is None else read_log(log, form, needs_ids=key is not None)
+        trial = None if log is None else read_log(log, form, (key, journal) != (None, None))
         secret = None if key is None or log is None else read_key(key, log)
+        if trial is not None:
+            trial, timing = _timed(design, trial, form, secret, journal)
         counts = _checked(state) if trial is None else trial.state_of(len(trial))
         weights = [4 * design.stopping.needs_boundaries, 1]
         (bounding, testing), later = shares_of(progress, weights), {}
@@ -112,8 +118,9 @@ def analyze(
         if trial is None:
             standing = standing_in(design, counts)
         else:
-            standing, conduct = standing_of(design, trial), audit(design, trial, form, secret)
+            standing = standing_of(design, trial)
             analysed = standing.look if standing else len(trial)
+            conduct = audit(design, trial, form, secret, timing, analysed)
             *_, pending, missing = _tally(trial, analysed).values()
             counts = trial.state_of(analysed)
             if standing and analysed < max(design.problem.horizon, len(trial)):
@@ -146,19 +153,27 @@ def analyze(
         **_unadjusted(design, standing, counts),
         withheld=exact.withheld,
         checked=conduct.checked,
-        deviation_line=conduct.line,
+        deviation_line=conduct.line or None,
         label_c=form.arm_labels[0],
         label_d=form.arm_labels[1],
         coding=None if trial is None else _coding(form, trial),
         fingerprint=design.fingerprint,
         one_sided=design.stopping.one_sided,
-        **_decided(
-            design,
-            standing,
-            conduct.doubt or _lost(design, sum(counts) + pending + missing, missing),
-        ),
+        **_decided(design, standing, _caveat(design, conduct, sum(counts) + pending, missing)),
         **later,
     )
+
+
+def _timed(
+    design: Design, log: Log, form: LogFormat, key: bytes | None, journal: PathLike | None
+) -> tuple[Log, Timing]:
+    """The subjects in the order of allocation, and when their outcomes came."""
+    if journal is None:
+        return log, from_dates(log) if form.date_columns else at_once(log)
+    if form.date_columns:
+        raise InputError("The journal shows when each outcome came. Leave out the date columns.")
+    book = Journal(journal, read_journal(journal), design, form, key)
+    return book.ordered(log), book.timing
 
 
 def _tally(log: Log, first: int) -> dict[str, Any]:
@@ -199,7 +214,7 @@ def _checked(state: Any) -> State:
 def _withheld(design: Design, conduct: Audit, seen: int, pending: int, missing: int) -> str | None:
     if design.stopping.look:
         return "The exact test does not allow for looks. The decision is this trial's test."
-    if conduct.line:
+    if conduct.line is not None:
         return conduct.doubt
     subjects, horizon = seen + pending + missing, design.problem.horizon
     if subjects != horizon:
@@ -207,10 +222,18 @@ def _withheld(design: Design, conduct: Audit, seen: int, pending: int, missing: 
         return f"The trial {fault}: it has {subjects} subjects of {horizon}."
     if pending:
         return f"Outcomes are still pending: {pending} of {horizon}."
-    return _lost(design, subjects, missing) or conduct.doubt
+    return _caveat(design, conduct, seen, missing)
 
 
-def _lost(design: Design, subjects: int, missing: int) -> str | None:
-    if missing and not design.ignores_outcomes:
-        return f"The design needs every outcome, and {missing} of {subjects} are missing."
-    return None
+def _caveat(design: Design, conduct: Audit, others: int, missing: int) -> str | None:
+    """Why the trial's counts may not have the design's law."""
+    if conduct.line is not None or design.ignores_outcomes:
+        return conduct.doubt
+    if missing:
+        return f"The design needs every outcome, and {missing} of {others + missing} are missing."
+    if conduct.confirmed and not conduct.on_schedule:
+        return (
+            "The trial followed its design. But the design's law assumes that every outcome was "
+            f"final when it was due, and {conduct.off_schedule} came late or changed later."
+        )
+    return conduct.doubt

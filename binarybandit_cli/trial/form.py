@@ -47,12 +47,16 @@ class LogFormat:
     success: str | Sequence[str] | None = None  # by default 1, yes or true
     failure: str | Sequence[str] | None = None  # by default 0, no or false
     missing: str | Sequence[str] | None = None
+    enrolled_column: str | None = None  # ISO 8601 dates or times
+    known_column: str | None = None
 
     def __post_init__(self) -> None:
         if len(set(map(name_key, (self.subject_column, self.arm_column, self.outcome_column)))) < 3:
             raise InputError(
                 "The subject, arm and outcome columns must be three different columns."
             )
+        if bool(self.enrolled_column) != bool(self.known_column):
+            raise InputError("--enrolled-column and --known-column go together. Give both.")
         vars(self).update(arm_labels=tuple(str(x).strip() for x in self.arm_labels))
         if len(self.arm_labels) != 2 or len(set(self.arms) - {""}) != 2:
             raise InputError("The arms need two different labels.")
@@ -73,6 +77,10 @@ class LogFormat:
                 f"Success, failure and missing need different codes, but {self.coding}. "
                 "Give --success and --failure."
             )
+
+    @property
+    def date_columns(self) -> list[str]:
+        return [name for name in (self.enrolled_column, self.known_column) if name]
 
     @cached_property
     def arms(self) -> dict[str, int]:

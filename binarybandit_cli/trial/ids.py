@@ -46,8 +46,9 @@ def likeness(text: str) -> str:
 
 
 def ambiguous(name: str, other: str, line: int) -> InputError:
+    where = f"on line {line}" if line else "in the journal"
     return InputError(
-        f"The id {name!r} is ambiguous: it differs from {other!r}, on line {line}, only by leading "
+        f"The id {name!r} is ambiguous: it differs from {other!r}, {where}, only by leading "
         "zeros, letter case or a stray mark. If they are one subject, spell both as that subject "
         "was allocated. If not, give the new subject another id."
     )

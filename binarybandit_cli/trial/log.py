@@ -14,6 +14,7 @@ from ..errors import InputError, prefixed
 from ..model import State
 from ..runtime.files import PathLike
 from ..text.tables import SEPARATORS, Table, line_error, name_key, split
+from .dates import When, when
 from .form import BLANKS, LogFormat, Outcome
 from .ids import ambiguous, canonical, likeness, spelling
 
@@ -32,7 +33,9 @@ class Subject:
     arm: int | None  # 0 for C, 1 for D, and None while waiting for one
     outcome: Outcome
     stated: bool  # the outcome's cell is not blank
-    line: int  # the one that gives the arm
+    line: int  # the one that gives the arm, or 0 if only a journal does
+    enrolled: When | None = None
+    known: When | None = None
 
     def merge(self, later: "Subject") -> None:
         """Take in another row of this subject."""
@@ -43,6 +46,8 @@ class Subject:
         for what, clash in (
             ("arm", None not in (self.arm, later.arm) and self.arm != later.arm),
             ("outcome", self.stated and later.stated and self.outcome != later.outcome),
+            ("date of enrolment", len({self.enrolled, later.enrolled} - {None}) > 1),
+            ("date for its outcome", len({self.known, later.known} - {None}) > 1),
         ):
             if clash:
                 raise InputError(
@@ -53,21 +58,24 @@ class Subject:
             self.arm, self.line = later.arm, later.line
         if not self.stated and (later.stated or later.outcome != Outcome.PENDING):
             self.outcome, self.stated = later.outcome, later.stated
+        self.enrolled, self.known = self.enrolled or later.enrolled, self.known or later.known
 
 
 class Log:
     """The subjects who have an arm, in the order of allocation."""
 
-    def __init__(self, listed: dict[object, Subject]) -> None:
+    def __init__(self, listed: dict[object, Subject], subjects: list[Subject]) -> None:
         self._listed = listed  # by the likeness of their ids, with those who are waiting
-        self.subjects = sorted(
-            (x for x in listed.values() if x.arm is not None), key=lambda x: x.line
-        )
+        self.subjects = subjects
         self.arms = np.array([x.arm for x in self.subjects], np.int64)
         self.outcomes = np.array([x.outcome for x in self.subjects], np.int64)
 
     def __len__(self) -> int:
         return len(self.subjects)
+
+    def with_subjects(self, subjects: list[Subject]) -> "Log":
+        """The same subjects in another order, and perhaps more, who have no line."""
+        return Log(self._listed | {likeness(x.id): x for x in subjects if not x.line}, subjects)
 
     @property
     def has_ids(self) -> bool:
@@ -99,9 +107,10 @@ class Log:
 
 
 def _open_table(descriptor: int, form: LogFormat, needs_ids: bool) -> Table:
-    """Read past the header. Its columns are the arm's, the outcome's and any id's."""
+    """Read past the header. Its columns are the arm's, the outcome's, any dates' and any id's."""
     named = name_key(form.subject_column) not in ("", "subject")
-    names = [form.arm_column, form.outcome_column] + [form.subject_column] * (named or needs_ids)
+    names = [form.arm_column, form.outcome_column, *form.date_columns]
+    names += [form.subject_column] * (named or needs_ids)
     table = Table(descriptor, names)
     titles = [line for line in table.seek_header() if line.text.strip(SEPARATORS + '"\n')]
     wanted = f"a header with {', '.join(names[2:] + names[:2])}"
@@ -112,7 +121,7 @@ def _open_table(descriptor: int, form: LogFormat, needs_ids: bool) -> Table:
             if titles
             else InputError(f"The input is empty. It needs {wanted}.")
         )
-    if len(names) == 2 and form.subject_column:
+    if form.subject_column and not (named or needs_ids):
         if "subject" in table.header:
             table.columns.append(table.column_of("subject"))
         elif other := next(filter(_ID_COLUMN.fullmatch, table.header), None):
@@ -146,12 +155,13 @@ def _is_foreign(text: str, table: Table, form: LogFormat) -> bool:
 
 def _rows(table: Table, form: LogFormat) -> Iterator[Subject]:
     arm_in, outcome_in, is_blank = cache(form.arm), cache(form.outcome), cache(form.is_blank)
+    named = 2 + len(form.date_columns)
     for chunk in table.chunks(lambda cells: form.is_arm(cells[0])):
         for row, line in zip(*chunk, strict=True):
             try:
                 if not (cells := table.cells(row, ragged=True)):
                     continue
-                arm, outcome, name = (*cells, None)[:3]
+                arm, outcome, *dates, name = (*cells, None)[: named + 1]
                 if not (arm or outcome) and _is_foreign(name or "", table, form):
                     raise InputError("this row's separator is not the header's. Use one for all.")
                 if name == "" and (arm or outcome):
@@ -162,12 +172,37 @@ def _rows(table: Table, form: LogFormat) -> Iterator[Subject]:
                     outcome_in(outcome),
                     not is_blank(outcome),
                     line,
+                    *(None if not x or is_blank(x) else when(x) for x in dates),
                 )
             except InputError as error:
                 raise line_error(line, error) from None
 
 
-def _merged(rows: Iterator[Subject]) -> Log:
+def _by_enrolment(subjects: list[Subject], form: LogFormat) -> list[Subject]:
+    """Those enrolled at the same time keep their order."""
+    dated: list[tuple[When, Subject]] = []
+    for subject in subjects:
+        enrolled, known, fault = subject.enrolled, subject.known, None
+        if not enrolled:
+            raise line_error(subject.line, f"the subject has no date in {form.enrolled_column}.")
+        dated.append((enrolled, subject))
+        first, line = dated[0][0], subjects[0].line
+        if {enrolled.zoned, (known or enrolled).zoned} != {first.zoned}:
+            fault = "some dates have a time zone and some have none. Give one to all, or to none."
+        elif enrolled.is_day != first.is_day:
+            fault = (
+                f"of this date in {form.enrolled_column} and line {line}'s, only one has a time."
+            )
+        elif not known and subject.outcome <= Outcome.FAILURE:
+            fault = f"the subject has an outcome, but no date in {form.known_column}."
+        elif known and known.last < enrolled.first:
+            fault = "the outcome is dated before the subject was enrolled."
+        if fault:
+            raise line_error(subject.line, fault)
+    return [subject for _, subject in sorted(dated, key=lambda x: x[0])]
+
+
+def _merged(rows: Iterator[Subject], form: LogFormat) -> Log:
     listed: dict[object, Subject] = {}
     for row in rows:
         first = listed.setdefault(likeness(row.id) if row.id else row.line, row)
@@ -182,7 +217,8 @@ def _merged(rows: Iterator[Subject]) -> Log:
         if subject.arm is None and subject.stated:
             name = f" {subject.id!r}" * bool(subject.id)
             raise line_error(subject.line, f"the subject{name} has an outcome but no arm.")
-    return Log(listed)
+    subjects = sorted((x for x in listed.values() if x.arm is not None), key=lambda x: x.line)
+    return Log(listed, _by_enrolment(subjects, form) if form.date_columns else subjects)
 
 
 def read_log(path: PathLike, form: LogFormat, needs_ids: bool = True) -> Log:
@@ -197,6 +233,6 @@ def read_log(path: PathLike, form: LogFormat, needs_ids: bool = True) -> Log:
             open(0 if stdin else path, "rb", buffering=0, closefd=not stdin) as file,
             prefixed("The log on stdin" if stdin else path),
         ):
-            return _merged(_rows(_open_table(file.fileno(), form, needs_ids), form))
+            return _merged(_rows(_open_table(file.fileno(), form, needs_ids), form), form)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

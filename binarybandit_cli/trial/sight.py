@@ -1,65 +1,83 @@
 """What each subject sees of those before it, and the chance of C that follows."""
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from ..design import Design
 from ..store.cohorts.file import CohortDesign
 from ..store.cohorts.shape import filled_in
 from ..store.cohorts.situations import Plan
-from .form import Outcome
+from .history import History, at_once
 from .log import Log
 
 
-class Sight(NamedTuple):
-    """The arguments of `Design.chances`, with a row for each subject."""
+class Sight:
+    """The one rule by which subjects are allocated, and their allocations audited."""
 
-    seen: Ints
-    allocated: Ints
-    recent: Ints
+    def __init__(self, design: Design, history: History) -> None:
+        self.design, self.history, self.log = design, history, history.log
+        self.moment = design.schedule.first_to_see(design.exploration)  # when it is due to commit
+
+    def prob_c(self, before: Ints) -> Floats:
+        """For the subjects with so many before them."""
+        design, seen = self.design, self._seen[before]
+        allocated, recent = self.log.allocated[before], _recent(design, self.log, before)
+        if not design.exploration:
+            return design.chances(seen, allocated, recent)[:, 0]
+        judged, prob_c = self._judged[before], np.empty(len(before))
+        seen = np.where(before[:, None] >= self.moment, judged[:, :4], seen)
+        waits = self._commitments(before, judged) - design.exploration
+        for wait in np.unique(waits).tolist():
+            some = waits == wait
+            prob_c[some] = design.waiting(wait).chances(seen[some], allocated[some])[:, 0]
+        return prob_c
+
+    @cached_property
+    def _seen(self) -> Ints:
+        return np.ascontiguousarray(self.history.tallies(len(self.log))[:, :4])
+
+    @cached_property
+    def _judged(self) -> Ints:
+        return self.history.tallies(self.design.schedule.seen_by(self.moment))
+
+    def _commitments(self, before: Ints, judged: Ints) -> Ints:
+        """When a design that explores commits: at its moment, or later if outcomes were late.
+
+        While the log is in turn it may or may not have committed, so the same choice is made again.
+        """
+        design, moment, size = self.design, self.moment, len(self.log)
+        out_of_turn = np.append(np.flatnonzero(self.log.arms != np.arange(size) % 2), size)
+        committed = before > out_of_turn[out_of_turn >= min(moment, size)][0]
+        waiting = judged.sum(axis=1) < design.schedule.seen_by(moment)
+        orderly = design.schedule.immediate & (before <= out_of_turn[0])
+        by_chance = bool(design.scoring.clip) & ~orderly
+        commitments = np.select(
+            [(before < moment) | committed, waiting, (judged[:, 0] == judged[:, 2]) | by_chance],
+            [moment, size + 1, moment],
+            before,
+        )
+        return np.asarray(commitments)
 
 
-def sight_of(design: Design, log: Log, before: Ints) -> Sight:
-    """For subjects with so many before them. Each sees the outcomes that are due and in the log."""
+def _recent(design: Design, log: Log, before: Ints) -> Ints:
     size = design.schedule.cohort
     starts = np.maximum(before[:, None] // size - np.arange(design.recent)[::-1], 0) * size
-    recent = np.diff(log.allocated[np.column_stack([starts, before]), 0])
-    return Sight(log.seen[design.schedule.seen_by(before)], log.allocated[before], recent)
+    return np.diff(log.allocated[np.column_stack([starts, before]), 0])
 
 
 def next_chance(design: Design, log: Log) -> float:
-    """Of C, for the subject after the log's last."""
-    sight = sight_of(design, log, np.array([len(log)]))
-    if design.exploration:
-        moment = design.schedule.first_to_see(design.exploration)
-        if len(log) >= moment:
-            judged = design.schedule.seen_by(moment)
-            sight = sight._replace(seen=log.seen[judged][None])
-            design = design.waiting(_commitment(design, log, moment, judged) - design.exploration)
-    return float(design.chances(*sight)[0, 0])
-
-
-def _commitment(design: Design, log: Log, moment: int, judged: int) -> int:
-    """When a design that explores commits: at its `moment`, or later if outcomes were late.
-
-    While the log is in turn it may or may not have committed, so the same choice is made again.
-    """
-    in_turn = log.arms == np.arange(len(log)) % 2
-    if not in_turn[moment:].all():
-        return moment
-    if (log.outcomes[:judged] == Outcome.PENDING).any():
-        return len(log) + 1
-    sC, _, sD, _ = log.seen[judged]
-    by_chance = design.scoring.clip and not (design.schedule.immediate and in_turn.all())
-    return moment if sC == sD or by_chance else len(log)
+    """Of C, for the subject after the log's last, who sees the outcomes in it that are due."""
+    sight = Sight(design, History(log, design.schedule, at_once(log)))
+    return float(sight.prob_c(np.array([len(log)]))[0])
 
 
 def next_plan(design: CohortDesign, log: Log) -> Plan:
     """That of the next subject's cohort."""
-    (seen,), _, (recent,) = sight_of(design, log, np.array([len(log)]))
-    due, known = log.allocated[design.schedule.seen_by(len(log))], seen[::2] + seen[1::2]
+    first, (recent,) = design.schedule.seen_by(len(log)), _recent(design, log, np.array([len(log)]))
+    seen = log.seen[first]
+    due, known = log.allocated[first], seen[::2] + seen[1::2]
     sC, sD = filled_in(seen[::2], known, due - known, *np.transpose(design.problem.priors))
     unseen = recent[:-1][::-1][: len(log) // design.schedule.cohort][::-1]
     return design.lookup(sC, due[0] - sC, sD, due[1] - sD, pending=unseen.tolist())

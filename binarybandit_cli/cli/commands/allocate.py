@@ -17,6 +17,11 @@ from ..usage import Command
     required=True,
     help="The trial's secret, for its draws. Make one with openssl rand -hex 32.",
 )
+@options.file_option(
+    "--journal",
+    help="Record the allocation, and the outcomes then known, in this SQLite file. The first "
+    "allocation makes it.",
+)
 @trial_options
 @click.option(
     "--past-futility", is_flag=True, help="Go on after a look that advised stopping for futility."
@@ -29,11 +34,12 @@ def allocate(style: str, **settings: Any) -> None:
     Prints C or D, or the arm's label. The same subject, log and key always give the same arm. The
     LOG is a CSV file with a header, and a row for each subject so far, such as 0041,C,1. It is only
     read, and earlier rows are taken as they are: bb analyze checks them against the design and key.
-    Once a look has stopped the trial, a new subject is refused.
+    Once a look has stopped the trial, a new subject is refused. With --journal, several sites can
+    allocate at once, the log may lag or be in any order, and late outcomes can be audited.
 
     \b
     Example:
-      bb allocate design.h5 trial.csv --subject 0042 --key-file trial.key
+      bb allocate design.h5 trial.csv --subject 0042 --key-file trial.key --journal trial.db
     """
     from contextlib import redirect_stdout
     from sys import stderr

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import options
-from ..logs import trial_arguments, trial_options
+from ..logs import date_options, export_journal, require_exportable, trial_arguments, trial_options
 from ..usage import Command
 
 
@@ -18,22 +18,33 @@ from ..usage import Command
     help=f"In place of a log, the {options.STATE}, at a look or the end.",
 )
 @options.file_option("--key-file", "key", help="The trial's secret, to check each draw.")
+@options.file_option("--journal", help="The trial's journal from bb allocate. It is only read.")
+@options.file_option(
+    "--journal-csv", help="Write the journal to this new CSV file. With no design, do only that."
+)
 @trial_options
+@date_options
 @options.computing
 @options.common
-def analyze(progress: bool | None, style: str, **settings: Any) -> None:
+def analyze(progress: bool | None, style: str, journal_csv: str | None, **settings: Any) -> None:
     """Estimate the rates, and test for a difference, at a look or at the end of a trial.
 
     The LOG is a CSV file with a header, and a row for each subject, such as 0041,C,1. The exact
-    p-value is given only if the log, with the key where the design draws by chance, shows that the
-    design was followed. With --state, that is taken on your word. A design with boundaries also
-    gives its decision.
+    p-value is given only if the log, with the key or the journal where the design draws by chance,
+    shows that the design was followed. With --state, that is taken on your word. A design with
+    boundaries also gives its decision.
 
     \b
     Example:
-      bb analyze design.h5 trial.csv --key-file trial.key
+      bb analyze design.h5 trial.csv --journal trial.db
       bb analyze --T 12 --design play-the-winner --state 0 1 11 0
     """
+    if journal_csv is not None:
+        require_exportable(settings["journal"], journal_csv)
+        if not (settings["files"] or settings["design"]):
+            export_journal(settings["journal"], journal_csv)
+            return
+
     from ...trial import analysis
     from ..progress import working
     from ..render.analysis_table import print_analysis
@@ -43,7 +54,9 @@ def analyze(progress: bool | None, style: str, **settings: Any) -> None:
         result = analysis.analyze(
             **trial_arguments(settings, not settings["state"]), progress=report
         )
+    if journal_csv is not None:
+        export_journal(settings["journal"], journal_csv)
     if style == "table":
-        print_analysis(result, keyed=bool(settings["key"]))
+        print_analysis(result, keyed=bool(settings["key"] or settings["journal"]))
     else:
         emit([result.record()], style)
