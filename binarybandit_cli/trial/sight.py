@@ -53,18 +53,17 @@ class Sight:
         waiting = judged.sum(axis=1) < design.schedule.seen_by(moment)
         orderly = design.schedule.immediate & (before <= out_of_turn[0])
         by_chance = bool(design.scoring.clip) & ~orderly
-        commitments = np.select(
+        return np.select(
             [(before < moment) | committed, waiting, (judged[:, 0] == judged[:, 2]) | by_chance],
             [moment, size + 1, moment],
             before,
         )
-        return np.asarray(commitments)
 
 
 def _recent(design: Design, log: Log, before: Ints) -> Ints:
     size = design.schedule.cohort
     starts = np.maximum(before[:, None] // size - np.arange(design.recent)[::-1], 0) * size
-    return np.diff(log.allocated[np.column_stack([starts, before]), 0])
+    return np.asarray(np.diff(log.allocated[np.column_stack([starts, before]), 0]))
 
 
 def next_chance(design: Design, log: Log) -> float:
