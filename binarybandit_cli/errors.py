@@ -31,3 +31,11 @@ def prefixed(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error.__cause__
+
+
+class PowerError(InputError):
+    """No design was found with the power required."""
+
+    def __init__(self, message: str, most: float = 0.0) -> None:
+        super().__init__(message)
+        self.most = most

@@ -102,11 +102,44 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Requirement:
+    """A power, wherever θC is in the control range and θD is at least the difference above it."""
+
+    required_power: float
+    difference: float
+    control: tuple[float, float] = (0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if self.required_power is None or self.difference is None:
+            raise InputError("A required power needs both --power and --difference.")
+        control = items("--control", (0, 1) if self.control is None else self.control, 2)
+        vars(self).update(
+            required_power=real("--power", self.required_power, 0.01, 0.9999),
+            difference=real("--difference", self.difference, 1e-3, 1),
+            control=tuple(real("Each rate of --control", x, 0, 1) for x in control),
+        )
+        if self.control[0] > self.control[1]:
+            raise InputError("Give --control its lower rate first.")
+        if self.control[0] + self.difference > 1 + 1e-12:
+            raise InputError(
+                f"A rate of {self.control[0]:g} on C leaves no room for D to be "
+                f"{self.difference:g} higher. Lower --control or --difference."
+            )
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        """The control range, as far as it leaves room for the difference."""
+        low, high = (min(x, 1 - self.difference) for x in self.control)
+        return low, high
+
+
+@dataclass(frozen=True)
 class CohortProblem(Problem):
     """A problem whose design is solved for a schedule, or for its stops."""
 
     schedule: Schedule = Schedule()
     stopping: Stopping = Stopping()
+    requirement: Requirement | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -209,6 +242,9 @@ class Solution:
     plan: int | None = None  # with a schedule, the first cohort's places for C
     other_plan: int | None = None  # if a coin is tossed between two
     efficacy: tuple[float | None, ...] | None = None  # the boundaries, if the trial decides
+    power: float | None = None  # the least, where a power is required
+    type_one_error: float | None = None  # the most
+    bound: float | None = None  # on the value of any design that meets the requirement
 
     @property
     def arm(self) -> str:

@@ -193,3 +193,17 @@ stopping = together(
 )
 
 conduct = together(schedule, stopping)
+
+power = together(
+    click.option("--power", type=float, metavar="P", help="The power that the test must have."),
+    click.option(
+        "--difference", type=float, metavar="D", help="It must have it if D is this much better."
+    ),
+    click.option(
+        "--control",
+        type=float,
+        nargs=2,
+        metavar="LOW HIGH",
+        help="The range of C's success rate in which it must have it.  [default: 0 1]",
+    ),
+)

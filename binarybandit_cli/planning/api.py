@@ -14,6 +14,7 @@ from ..model import (
     ManyArmProblem,
     Prior,
     Problem,
+    Requirement,
     Solution,
     State,
     arm_priors,
@@ -23,7 +24,7 @@ from ..runtime.files import PathLike
 from ..runtime.progress import Progress, unwatched
 from ..runtime.usercode import given_function, load_function
 from ..runtime.workers import thread_count
-from ..schedule import Flags, Schedule, Stopping, conduct_of, given_in
+from ..schedule import SPENDINGS, Flags, Schedule, Stopping, conduct_of, given_in
 from ..solver.protocol import Estimate, Job, Solver
 from ..solver.run import run, solver_for
 
@@ -41,6 +42,9 @@ def solve(
     precision: int = 64,
     arms: int = 2,
     prior_arm: Any = None,
+    power: float | None = None,
+    difference: float | None = None,
+    control: tuple[float, float] | None = None,
     out: PathLike | None = None,
     force: bool = False,
     checkpoint_every: float | None = None,
@@ -60,6 +64,8 @@ def solve(
         precision: The bits kept for each cell between passes, 64 or 32.
         arms: 2 or 3. Three arms take none of the arguments above, but `prior_arm`.
         prior_arm: A Beta prior for every arm, or one for each.
+        power, difference, control: The test must have this power wherever θC is in the range
+            `control`, and θD is at least `difference` above it.
         out: A file for the action of every state. If it holds this design, nothing is solved.
         force: Replace whatever `out` holds.
         checkpoint_every: Seconds between saves, from which the same call resumes.
@@ -69,7 +75,7 @@ def solve(
     """
     settings = dict(locals())
     solver = _solver(**settings.pop("flags"), **settings)
-    return run(solver, out, threads, progress, force, checkpoint_every)
+    return run(solver, out, threads, progress, force, math.inf if power else checkpoint_every)
 
 
 def estimate(horizon: int, *, threads: int | None = None, **settings: Any) -> Estimate:
@@ -94,6 +100,8 @@ def _solver(
     fields = {name: x for name, x in fields.items() if name not in ("force", "threads", "progress")}
     flags: Any = {name: fields.pop(name) for name in Flags.__annotations__ if name in fields}
     schedule, stopping = conduct_of(flags, Schedule(), Stopping())
+    wanted = [fields.pop(name, None) for name in ("power", "difference", "control")]
+    requirement = Requirement(*wanted) if any(x is not None for x in wanted) else None
     problem = Problem(horizon, finale=_finale(finale), **fields)
     if out is not None and start is not None:
         raise InputError("A stored design covers every state. Leave out either --from or --out.")
@@ -105,7 +113,7 @@ def _solver(
         usual = vars(Problem(horizon)) | {"from": False, "precision": 64}
         given = vars(problem) | {"from": start is not None, "precision": precision}
         changed = [name for name in usual if given[name] != usual[name]] + [*given_in(flags)]
-        if changed:
+        if changed := changed + ["power"] * bool(requirement):
             raise InputError(
                 f"--{changed[0].replace('_', '-')} applies to two arms only. Leave it out."
             )
@@ -117,6 +125,19 @@ def _solver(
             )
         prior_c, prior_d = arm_priors(prior_arm, 2)
         problem = replace(problem, prior_c=prior_c, prior_d=prior_d)
+    if requirement:
+        from .power import PowerSolver
+
+        if stopping.efficacy or stopping.stop_if_best or checkpoint_every is not None:
+            raise InputError(
+                "--power finds its own boundaries, and keeps no checkpoints. "
+                "Leave out --efficacy, --stop-if-best and --checkpoint-every."
+            )
+        stopping = replace(stopping, spending=stopping.spending or SPENDINGS[0])
+        posed = CohortProblem(
+            **vars(problem), schedule=schedule, stopping=stopping, requirement=requirement
+        )
+        return PowerSolver(posed, start, precision)
     if (schedule, stopping) != (Schedule(), Stopping()):
         problem = CohortProblem(**vars(problem), schedule=schedule, stopping=stopping.with_a_test())
     return _solver_for(problem, None if start is None else problem.state(start), precision)

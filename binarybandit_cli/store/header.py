@@ -13,10 +13,20 @@ import numpy as np
 
 from ..checks import real, whole
 from ..errors import InputError
-from ..model import Action, AnyProblem, CohortProblem, Finale, ManyArmProblem, Problem, Solution
+from ..model import (
+    Action,
+    AnyProblem,
+    CohortProblem,
+    Finale,
+    ManyArmProblem,
+    Problem,
+    Requirement,
+    Solution,
+)
 from ..schedule import Schedule, Stopping
 
 FORMAT = "binarybandit-design"
+ACHIEVED = "power", "type_one_error", "bound"  # by a design with a required power
 
 
 class Layout(NamedTuple):
@@ -50,6 +60,8 @@ def settings_of(problem: AnyProblem) -> dict[str, Any]:
     settings = dict(vars(problem))
     if isinstance(problem, CohortProblem):
         settings |= vars(settings.pop("schedule")) | vars(settings.pop("stopping"))
+        if requirement := settings.pop("requirement"):
+            settings |= vars(requirement)
         if problem.stopping.spending:
             settings["efficacy"] = ()
     return settings
@@ -90,8 +102,8 @@ def flags_of(problem: AnyProblem, precision: int) -> str:
         return " ".join(flags)
     usual = settings_of(CohortProblem(problem.horizon)) | {"precision": 64}
     for name, value in (settings_of(problem) | {"precision": precision}).items():
-        flag = f"--{name.replace('_', '-')}"
-        if value == usual[name]:
+        flag = f"--{name.removeprefix('required_').replace('_', '-')}"
+        if value == usual.get(name):
             continue
         if isinstance(value, bool):
             flags.append(flag)
@@ -118,12 +130,15 @@ def _problem(root: Mapping[str, Any]) -> AnyProblem:
     if "spending" in stops:
         stops |= {"spending": text_of(stops["spending"]), "efficacy": ()}
     schedule = Schedule(root["cohort"], root["delay"])
+    if "required_power" in root:
+        fields["requirement"] = Requirement(*(root[x] for x in Requirement.__annotations__))
     return CohortProblem(finale=finale, schedule=schedule, stopping=Stopping(**stops), **fields)
 
 
 def _plan_attributes(solution: Solution) -> dict[str, Any]:
     efficacy = tuple(inf if z is None else z for z in solution.efficacy or ())
     answer = {"plan": solution.plan, "other_plan": solution.other_plan, "efficacy": efficacy}
+    answer |= {name: getattr(solution, name) for name in ACHIEVED}
     return {name: x for name, x in answer.items() if x is not None and np.size(x)}
 
 
@@ -134,7 +149,8 @@ def _plan_fields(root: Mapping[str, Any], problem: AnyProblem) -> dict[str, Any]
     require(not stopping.needs_boundaries, "it has no boundaries")
     names = [name for name in ("plan", "other_plan") if name in root]
     plans = {name: whole(name, root[name], 0, problem.schedule.cohort) for name in names}
-    return plans | {"efficacy": stopping.boundaries or None}
+    achieved = {x: real(x, root[x], -inf, inf) for x in ACHIEVED if problem.requirement}
+    return plans | achieved | {"efficacy": stopping.boundaries or None}
 
 
 class Header(NamedTuple):

@@ -17,6 +17,7 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     extra = ("plan", "other_plan") * (solution.plan is not None) + ("efficacy",) * bool(
         solution.efficacy
     )
+    extra += ("power", "type_one_error", "bound") * (solution.power is not None)
     fields = {name: getattr(solution, name) for name in names[:3] + extra + names[3:]}
     return fields | {"action": int(solution.action)}
 
@@ -83,6 +84,7 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
 )
 @options.prior_arm
 @options.conduct
+@options.power
 @options.computing
 @options.common
 def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> None:

@@ -55,9 +55,10 @@ class CohortSolver(Solver):
         self.problem, self.stopping = problem, problem.stopping  # the stops that it plans for
         self.cohorts = problem.schedule.cohorts(problem.horizon)
         self.count = problem.schedule.count(problem.horizon)
+        self.rewarded = bool(problem.after or problem.finale or problem.requirement)
         #: The first cohort to solve. With no terminal reward, the last outcomes do not matter.
-        self.first = len(self.cohorts) - 2 if problem.after or problem.finale else self.count - 1
-        one_sided = problem.stopping.one_sided and problem.stopping.look
+        self.first = len(self.cohorts) - 2 if self.rewarded else self.count - 1
+        one_sided = problem.stopping.one_sided and problem.stopping.look or problem.requirement
         self.symmetric = problem.prior_c == problem.prior_d and not one_sided
         self._local = threading.local()
 
@@ -169,7 +170,7 @@ class CohortSolver(Solver):
     def _sizes(self, number: int) -> Ints:
         """By block. Past the middle, symmetry keeps only those that the cohort before reads."""
         cohort, before = self.cohorts[number], self.cohorts[number - 1]
-        if number > self.first and not (self.problem.after or self.problem.finale):
+        if number > self.first and not self.rewarded:
             return np.zeros(0, np.int64)
         last = before.seen // 2 + before.revealed if self.symmetric and number else cohort.seen
         nD = np.arange(last + 1)
@@ -197,7 +198,7 @@ class CohortSolver(Solver):
         c, d = ((a, b) for a, b in problem.priors)
         left = problem.horizon - cohort.start - size + problem.after
         free = problem.randomize == 1 and not (
-            problem.min_per_arm or problem.finale or self.stopping.look
+            problem.min_per_arm or problem.finale or problem.requirement or self.stopping.look
         )
         laws = laws[: len(laws) * (problem.randomize < 1)]
         return Choice(cohort, c, d, laws, penalties, on_c, self.tie, float(left) if free else -1.0)

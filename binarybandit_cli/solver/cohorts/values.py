@@ -160,10 +160,11 @@ def best_plan(
     worth: Floats, at: int, stride: int, counts: Counts, choice: Choice
 ) -> tuple[Vector, Vector]:
     """A column's value, and the code of the most even plan that comes within a tie of it."""
-    (first, last), size, tie = counts, choice.cohort.size, choice.tie
+    (first, last), size = counts, choice.cohort.size
     best = code = never = splat(-1e300)
     for plan in range(first, last + 1):
         best = maximum(best, load_from(worth, at + plan * stride))
+    tie = maximum(splat(choice.tie), maximum(best * 1e-15, best * -1e-15))
     for few in range(min(last - first, size // 2) + 1):  # the contenders start from one end
         many = size - few
         low = load_from(worth, at + few * stride) if few >= first else never

@@ -24,7 +24,7 @@ TOLERANCE = 1e-9  # of the rewards' range: wider than any tie or error
 
 def recheck_plans(design: "CohortDesign") -> None:
     problem, cohort = design.problem, design.cohorts[-1]
-    if problem.finale:
+    if problem.finale or problem.requirement:
         return  # the file does not hold the rewards
     unseen, random = problem.horizon - cohort.seen, np.random.default_rng(0)
     count = min(TERMS // (cohort.size * unseen**2) + 1, SAMPLES) if problem.after else SAMPLES
