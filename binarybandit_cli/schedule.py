@@ -152,7 +152,7 @@ class Stopping:
     def with_a_test(self) -> "Stopping":
         """If only a level or a side was given, let it set a boundary at the end."""
         unset = self.decides or self == Stopping()
-        return self if unset else replace(self, spending=SPENDINGS[0])
+        return self if unset else replace(Stopping(**vars(self)), spending=SPENDINGS[0])
 
     def check(self, horizon: int, schedule: Schedule) -> None:
         size, last = schedule.cohort, (schedule.count(horizon) - 1) * schedule.cohort
@@ -171,6 +171,10 @@ class Stopping:
                     f"--look {look} would never be made: with {schedule}, the last cohort starts "
                     f"after {last} subjects and sees {latest}. Look earlier."
                 )
+
+
+class _UsualLevel(Stopping):
+    """The defaults, with `alpha` given outright. It differs from `Stopping()`, so it is a test."""
 
 
 def given_in(flags: Flags) -> dict[str, Any]:
@@ -192,4 +196,6 @@ def conduct_of(flags: Flags, schedule: Schedule, stopping: Stopping) -> tuple[Sc
         raise InputError("--futility must be under every boundary of --efficacy.")
     if stopping.look and not stopping.decides:
         stopping = replace(stopping, spending=SPENDINGS[0])
+    if "alpha" in given and stopping == Stopping():
+        stopping = _UsualLevel()
     return schedule, stopping

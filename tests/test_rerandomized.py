@@ -150,6 +150,7 @@ def test_the_michigan_ecmo_trial(made):
         ("etc:m=2", {"delay": 1, "one_sided": True}),
         ("etc:m=1,clip=0.2", {"one_sided": True}),
         ("etc:m=1,clip=0.2", {"cohort": 3}),
+        ("etc:m=1", {"cohort": 3, "one_sided": True}),
         (leaning, {"one_sided": True}),
         ("optimal:min-per-arm=3", {"delay": 2}),
         ({"randomize": 0.8, "min_per_arm": 2}, {"one_sided": True}),

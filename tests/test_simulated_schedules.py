@@ -47,7 +47,7 @@ def allowed_arms(name, history, arms, horizon, cohort, delay):
         if name == "etc:m=7":
             if len(known) < 7 * arms:
                 return k == t % arms
-            return s if seen_by(t - 1, cohort, delay) < 7 * arms else k == given[-1]
+            return s / n if seen_by(t - 1, cohort, delay) < 7 * arms else k == given[-1]
         if name == "elimination":
             return k == live_arm(history, arms, horizon, cohort, delay)
         return s / n + sqrt(2 * log(len(known) + 1) / n) if n else 1e9 - (k in given)

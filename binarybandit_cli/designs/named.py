@@ -55,6 +55,8 @@ class NamedDesign(Design):
         own = {
             key: float(settings[key]) for key in entry.parameters.keys() - {"epsilon", *_VARIANT}
         }
+        if "m" in own:
+            own["size"] = float(self.schedule.cohort)
         ahead = {BY_LAYER: self.problem.horizon, FOR_EVER: lookahead(own.get("discount", 0))}
         return Scoring(
             kind=entry.kind,

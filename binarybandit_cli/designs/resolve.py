@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from ..checks import listed
@@ -96,8 +97,16 @@ def _run_as(design: Design, flags: Flags, lenders: list[Design]) -> Design:
     schedule, stopping = ways.pop() if ways else conduct_of(flags, Schedule(), Stopping())
     if len(design.problem.priors) > 2 and (stopping.decides or stopping.one_sided):
         raise InputError("Looks and tests are for two arms only.")
-    if stopping == conduct_of({}, design.schedule, design.stopping)[1]:
-        stopping = design.stopping
+    own = replace(design.stopping, futility=None)  # boundaries ignore futility
+    if (
+        own.spending
+        and own.efficacy
+        and replace(stopping, futility=None) == replace(own, efficacy=())
+    ):
+        as_solved = schedule.unseen == design.schedule.unseen  # or else they promise no level
+        stopping = replace(
+            stopping, efficacy=own.efficacy, spending=own.spending if as_solved else None
+        )
     return design.under(schedule, stopping)
 
 

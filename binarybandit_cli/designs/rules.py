@@ -118,12 +118,17 @@ def whittle(arm: Arm, others: Others, trial: Trial) -> float:
 
 
 def explore_then_commit(arm: Arm, others: Others, trial: Trial) -> float:
-    """Once committed, an arm has more than the share that it had from taking turns."""
+    """Once committed, an arm has more than the share that it had from taking turns.
+
+    Whole cohorts, of `size` subjects, may hold more of one arm, so there it compares rates.
+    """
     m, wait = trial.settings.m, trial.settings.wait
     moment = trial.arms * m + wait
     if trial.allocated < moment:
         return 1.0 if arm.number == trial.allocated % trial.arms else 0.0
-    return arm.s if trial.allocated == moment else arm.n - (arm.number < wait % trial.arms)
+    if trial.allocated == moment:
+        return arm.s / max(seen(arm), 1.0) if trial.settings.size > 1 else arm.s
+    return arm.n - (arm.number < wait % trial.arms)
 
 
 def play_the_winner(arm: Arm, others: Others, trial: Trial) -> float:

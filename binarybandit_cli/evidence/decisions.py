@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from ..model import Prior
 from ..schedule import Stopping
+from .greater import Tail, prob_greater, tail
 
 SLACK = 1 - 1e-12  # exact equalities are common, so rounding must not decide them
 
@@ -32,6 +33,11 @@ def z_of(nC: Any, nD: Any, sC: Any, sD: Any) -> Any:
     return (sD * nC - sC * nD) * np.sqrt(t / spread)
 
 
+def z_in(states: Ints) -> Floats:
+    sC, fC, sD, fD = states.T
+    return np.asarray(z_of(sC + fC, sD + fD, sC, sD))
+
+
 def decide(
     stopping: Stopping, at: int, z: Callable[[], Any], prob_d: Callable[[], Any]
 ) -> NDArray[np.int8]:
@@ -50,16 +56,14 @@ def decide(
 
 
 def decisions_in(
-    stopping: Stopping, at: int, priors: Sequence[Prior], states: Ints
+    stopping: Stopping, at: int, priors: Sequence[Prior], states: Ints, tail: Tail = tail
 ) -> NDArray[np.int8]:
     """For any states, a row each."""
 
     def prob_d() -> Any:
-        from .greater import prob_greater
-
         distinct, places = np.unique(states, axis=0, return_inverse=True)
         posteriors = (distinct + np.ravel(priors)).tolist()
-        return np.array([prob_greater(Prior(*x[2:]), Prior(*x[:2])) for x in posteriors])[places]
+        chances = [prob_greater(Prior(*x[2:]), Prior(*x[:2]), tail) for x in posteriors]
+        return np.array(chances)[places]
 
-    sC, fC, sD, fD = states.T
-    return decide(stopping, at, lambda: z_of(sC + fC, sD + fD, sC, sD), prob_d)
+    return decide(stopping, at, lambda: z_in(states), prob_d)

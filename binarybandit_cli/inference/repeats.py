@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, groups
 from ..design import Design
+from ..designs.commitment import EARLY, NEVER, SINCE, commitments
 
 SUCCESS, FAILURE, PENDING = range(3)
-NEVER, EARLY, SINCE = range(3)
 DENSE = 2**20  # up to so many possible rows are told apart by a table, and more by sorting
 
 
@@ -132,16 +132,8 @@ class Repeats:
         if not self.design.exploration or t < self.moment:
             return self.ask(self.design, seen, allocated, recent)[places]
         prob_c = np.empty(len(rows))
-        for moment, some in groups(self._commitments(t, seen, self.strayed[rows])):
+        pending = PENDING in self.known[: self.judged]
+        for moment, some in groups(commitments(self.design, t, seen, pending, self.strayed[rows])):
             design = self.design.waiting(moment - self.design.exploration)
             prob_c[some] = self.ask(design, seen[some], allocated[some], recent[some])
         return prob_c[places]
-
-    def _commitments(self, t: int, seen: Ints, strayed: NDArray[np.int8]) -> Ints:
-        """When a design that explores commits: at its moment, or later if outcomes were late."""
-        if (self.known[: self.judged] == PENDING).any():
-            return np.where(strayed == SINCE, self.moment, t + 1)
-        settled = (strayed == SINCE) | (seen[:, 0] == seen[:, 2])
-        if self.design.scoring.clip:
-            settled |= (strayed == EARLY) | (not self.design.schedule.immediate)
-        return np.where(settled, self.moment, t)

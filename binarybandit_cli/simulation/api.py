@@ -16,7 +16,7 @@ from ..design import Design
 from ..designs.bounds import regret_bound
 from ..designs.resolve import DesignLike, designs_of
 from ..errors import InputError
-from ..model import arm_priors, require_arms, require_modest
+from ..model import CohortProblem, arm_priors, require_arms, require_modest
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags
@@ -159,6 +159,16 @@ def _checked_means(means: Any) -> tuple[float, ...]:
     return tuple(real("Each mean", mean, 0, 1) for mean in means)
 
 
+def _exact(design: Design, flags: Flags) -> bool | None:
+    """Under a longer delay, a stored design has its boundaries, but not their spending function."""
+    if design.stopping.spending:
+        return True
+    spent = isinstance(design.problem, CohortProblem) and design.problem.stopping.spending
+    return (
+        False if spent and design.stopping.efficacy and not listed(flags.get("efficacy")) else None
+    )
+
+
 def games_of(
     design: Any,
     horizon: int | None,
@@ -190,7 +200,8 @@ def games_of(
     shared, games = cache(compiled_for_runs), []  # it remembers dear scores
     for at, rates in product(range(len(listed(design))), sets):
         tuned = designs_for(len(rates))[at].tuned(rates)
-        games.append(Game(tuned, shared(tuned), world_of(tuned, rates), seed, tests))
+        exact = _exact(tuned, flags)
+        games.append(Game(tuned, shared(tuned), world_of(tuned, rates), seed, tests, exact))
     return games
 
 
@@ -222,8 +233,7 @@ def _endings(game: Game, means: Floats, errors: Floats | None) -> dict[str, Any]
         found |= {"looks": stopping.look, "efficacy": stopping.boundaries}
     if stopping.decides or stopping.one_sided:
         found["one_sided"] = stopping.one_sided
-    if stopping.spending:
-        found["efficacy_exact"] = game.exact
+    found["efficacy_exact"] = game.exact
     return found | {"alpha": stopping.alpha if game.tests or stopping.spending else None}
 
 

@@ -17,10 +17,10 @@ from scipy.special import ndtri
 from ..arrays import Floats, Ints
 from ..design import PHASED
 from ..errors import InputError, TooLargeError
+from ..evidence.decisions import z_in
 from ..inference.boundaries import allowances, with_boundaries
 from ..runtime.progress import Progress, shares_of
 from ..runtime.workers import Workers
-from .monitor import z_in
 from .runs import MAX_RUNS, Game
 
 RATES = 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99

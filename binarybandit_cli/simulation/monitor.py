@@ -9,10 +9,8 @@ from scipy.special import ndtri
 from ..arrays import Floats, Ints
 from ..design import Design
 from ..evidence.best import compiled_tail
-from ..evidence.decisions import Decision, decide, z_of
-from ..evidence.greater import prob_greater
+from ..evidence.decisions import Decision, decisions_in, z_in
 from ..inference.tests import P_SLACK, fisher_accepts
-from ..model import Prior
 from ..runtime.jit import kernel
 from .position import Position
 
@@ -26,11 +24,6 @@ def endings_of(design: Design, tests: bool) -> list[str]:
         *["prob_under_minimum"] * bool(design.problem.min_per_arm),
         *["reject_z", "reject_fisher"] * tests,
     ]
-
-
-def z_in(states: Ints) -> Floats:
-    sC, fC, sD, fD = states.T
-    return np.asarray(z_of(sC + fC, sD + fD, sC, sD))
 
 
 @kernel
@@ -59,15 +52,9 @@ class Monitor:
         """The runs that decide now."""
         live = np.flatnonzero(self.decisions == Decision.CONTINUE)
         self.states[live] = states = states[live]
-
-        def prob_d() -> Floats:
-            posteriors = (states + np.ravel(self.design.problem.priors)).tolist()
-            return np.array(
-                [prob_greater(Prior(*x[2:]), Prior(*x[:2]), compiled_tail) for x in posteriors]
-            )
-
-        if self.design.stopping.decides:
-            self.decisions[live] = decide(self.design.stopping, at, lambda: z_in(states), prob_d)
+        stopping, priors = self.design.stopping, self.design.problem.priors
+        if stopping.decides:
+            self.decisions[live] = decisions_in(stopping, at, priors, states, compiled_tail)
         return live[np.flatnonzero(self.decisions[live])]
 
     def _tests(self) -> list[Any]:

@@ -98,7 +98,7 @@ class Game:
     world: World
     seed: int
     tests: bool = False
-    exact: bool = True  # false if simulation found the design's boundaries
+    exact: bool | None = None  # whether boundaries from spending are exact, if it has such
 
     @property
     def asks(self) -> bool:

@@ -75,16 +75,17 @@ def survey_finale(
     blocks = range((problem.horizon - sum(start)) // 2 + 1)
     found = workers.map(survey_block, blocks, lambda done: progress(done**2))
     lows, highs, symmetries, digests = zip(*found, strict=True)
+    for look in problem.stopping.look if isinstance(problem, CohortProblem) else ():
+        early = survey_finale(Problem(look, finale=problem.finale), start, workers)
+        assert early.problem.finale
+        lows, highs = (*lows, early.low), (*highs, early.low + early.range)
+        digests += (early.problem.finale.digest.encode(),)
+        symmetries += (early.symmetric,)
     low, span = float(min(lows)), float(max(highs)) - float(min(lows))
     if span > MAX_REWARD:
         raise InputError(
             f"The finale {problem.finale.name} has a range of {span:g}, and the limit is "
             f"{MAX_REWARD:g}: beyond it, rounding would hide single successes. Scale it down."
         )
-    for look in problem.stopping.look if isinstance(problem, CohortProblem) else ():
-        early = survey_finale(Problem(look, finale=problem.finale), start, workers)
-        assert early.problem.finale
-        digests += (early.problem.finale.digest.encode(),)
-        symmetries += (early.symmetric,)
     finale = replace(problem.finale, digest=hashlib.sha256(b"".join(digests)).hexdigest())
     return Survey(replace(problem, finale=finale), low, span, all(symmetries))

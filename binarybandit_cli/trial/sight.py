@@ -6,9 +6,9 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..design import Design
+from ..designs.commitment import EARLY, NEVER, SINCE, commitments
 from ..store.cohorts.file import CohortDesign
-from ..store.cohorts.shape import filled_in
-from ..store.cohorts.situations import Plan
+from ..store.cohorts.situations import ABSENT, Plan, plan_from, plans_of
 from .history import History, at_once
 from .log import Log
 
@@ -43,21 +43,12 @@ class Sight:
         return self.history.tallies(self.design.schedule.seen_by(self.moment))
 
     def _commitments(self, before: Ints, judged: Ints) -> Ints:
-        """When a design that explores commits: at its moment, or later if outcomes were late.
-
-        While the log is in turn it may or may not have committed, so the same choice is made again.
-        """
         design, moment, size = self.design, self.moment, len(self.log)
         out_of_turn = np.append(np.flatnonzero(self.log.arms != np.arange(size) % 2), size)
         committed = before > out_of_turn[out_of_turn >= min(moment, size)][0]
         waiting = judged.sum(axis=1) < design.schedule.seen_by(moment)
-        orderly = design.schedule.immediate & (before <= out_of_turn[0])
-        by_chance = bool(design.scoring.clip) & ~orderly
-        return np.select(
-            [(before < moment) | committed, waiting, (judged[:, 0] == judged[:, 2]) | by_chance],
-            [moment, size + 1, moment],
-            before,
-        )
+        strayed = np.select([committed, before > out_of_turn[0]], [SINCE, EARLY], NEVER)
+        return commitments(design, before, judged[:, :4], waiting, strayed)
 
 
 def _recent(design: Design, log: Log, before: Ints) -> Ints:
@@ -74,9 +65,7 @@ def next_chance(design: Design, log: Log) -> float:
 
 def next_plan(design: CohortDesign, log: Log) -> Plan:
     """That of the next subject's cohort."""
-    first, (recent,) = design.schedule.seen_by(len(log)), _recent(design, log, np.array([len(log)]))
-    seen = log.seen[first]
-    due, known = log.allocated[first], seen[::2] + seen[1::2]
-    sC, sD = filled_in(seen[::2], known, due - known, *np.transpose(design.problem.priors))
-    unseen = recent[:-1][::-1][: len(log) // design.schedule.cohort][::-1]
-    return design.lookup(sC, due[0] - sC, sD, due[1] - sD, pending=unseen.tolist())
+    recent, schedule = _recent(design, log, np.array([len(log)])), design.schedule
+    cohort, due = design.cohorts[len(log) // schedule.cohort], [schedule.seen_by(len(log))]
+    (code,) = design.codes_for(cohort, log.seen[due], log.allocated[due, 0], recent[:, :-1])
+    return plan_from(plans_of(np.array([[cohort.size, code, ABSENT]]), design.problem.randomize)[0])

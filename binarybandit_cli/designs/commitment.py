@@ -1,0 +1,26 @@
+"""When a design that explores commits, in a trial whose outcomes may be late. It needs no Numba."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Ints
+from ..design import Design
+
+NEVER, EARLY, SINCE = range(3)  # the arms last left their turns before its moment, or since
+
+
+def commitments(design: Design, subjects: Any, judged: Ints, pending: Any, strayed: Any) -> Ints:
+    """By row, after so many subjects: at its moment, or later if outcomes were late.
+
+    `judged` holds the states that it commits by, in which some outcome may still be `pending`.
+    While the arms are in turn it may or may not have committed, so the same choice is made again.
+    """
+    moment = design.schedule.first_to_see(design.exploration)
+    s = judged[:, ::2]
+    n = np.maximum(s + judged[:, 1::2], 1) if design.schedule.cohort > 1 else np.ones_like(s)
+    settled = s[:, 0] * n[:, 1] == s[:, 1] * n[:, 0]  # a tie
+    if design.scoring.clip:
+        settled |= (strayed == EARLY) | (not design.schedule.immediate)
+    late = np.where(pending, design.problem.horizon + 1, np.where(settled, moment, subjects))
+    return np.asarray(np.where((subjects < moment) | (strayed == SINCE), moment, late))
