@@ -51,7 +51,8 @@ def solve_by_subjects(
 ):
     """The value, and the best plans by subjects so far, state and unseen counts on C."""
     plans, priors = {}, (prior_c, prior_d)
-    spread = np.ptp(1.0 * finale(*layer_states(horizon).T)) if finale else 0
+    ends = np.vstack([layer_states(t) for t in (*stops.get("look", ()), horizon)])
+    spread = np.ptp(1.0 * finale(*ends.T)) if finale else 0
 
     def mean(state, arm):
         (a, b), s, f = priors[arm], state[2 * arm], state[2 * arm + 1]
