@@ -23,6 +23,9 @@ from .store.export_csv import export_csv as export_csv
 from .store.layouts import open_design as open_design
 from .study.api import Study as Study
 from .study.api import sweep as sweep
+from .study.size import Size as Size
+from .study.size import Sizing as Sizing
+from .study.size import size as size
 from .trial.allocation import Allocation as Allocation
 from .trial.allocation import allocate as allocate
 from .trial.analysis import Analysis as Analysis

@@ -1,6 +1,7 @@
 """The `bb` command. Each module imports what is slow only where it is needed."""
 
 COMMANDS = (
+    "size",
     "solve",
     "lookup",
     "info",

@@ -20,7 +20,7 @@ from .function import FunctionDesign
 DesignLike = str | PathLike | Design | Callable[..., Any]
 
 
-def _is_named(text: str) -> bool:
+def is_named(text: str) -> bool:
     name = text.partition(":")[0].strip().lower()
     if not re.fullmatch("[a-z-]+", name):
         return False
@@ -38,11 +38,11 @@ def _opened(design: Any, stack: ExitStack) -> Design | UserFunction | str:
         if ".py:" in design or design.endswith(".py"):
             return load_function(design)
         is_path = os.path.exists(design) or "/" in design or design.endswith((".h5", ".hdf5"))
-        if _is_named(design) or not is_path:
+        if is_named(design) or not is_path:
             return design
     elif not isinstance(design, os.PathLike):
         raise InputError(f"A design is a name, a file or a function, not {design!r}.")
-    elif not os.path.exists(design) and (_is_named(name := os.fspath(design)) or ".py:" in name):
+    elif not os.path.exists(design) and (is_named(name := os.fspath(design)) or ".py:" in name):
         raise InputError(f"There is no file {name}. For that design, write --design {name}.")
     return stack.enter_context(open_design(design))
 
