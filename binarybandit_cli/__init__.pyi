@@ -12,6 +12,7 @@ from .model import Problem as Problem
 from .model import Solution as Solution
 from .planning.api import estimate as estimate
 from .planning.api import solve as solve
+from .report.api import write_report as write_report
 from .simulation.api import Simulation as Simulation
 from .simulation.api import simulate as simulate
 from .simulation.api import trace as trace

@@ -8,6 +8,7 @@ COMMANDS = (
     "export",
     "evaluate",
     "simulate",
+    "report",
     "index",
     "allocate",
     "analyze",

@@ -1,0 +1,1 @@
+"""A design and its operating characteristics, as one page for a protocol."""
