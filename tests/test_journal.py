@@ -210,7 +210,7 @@ def late(at, now, y):
 
 WAYS = {
     "on time": (lambda at, now, y: y, None),
-    "late": (late, "The trial followed its design"),
+    "late": (late, "came late or changed later"),
     "withdrawn": (lambda at, now, y: y if at != 1 else "lost" * (now > 6), "1 of 16 are missing"),
     "corrected": (lambda at, now, y: y ^ (at == 1 and now < 9), "1 came late or changed"),
     "corrected last": (lambda at, now, y: y ^ (at == 1 and now < 16), "1 came late or changed"),

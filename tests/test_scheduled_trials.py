@@ -212,7 +212,10 @@ def test_a_decision_says_when_its_level_is_in_doubt():
     assert "Line" in bb.analyze("thompson", "log.csv", key=KEY, **LOOKS).caveat
     log = write_log([(rows[0][0], "lost"), *rows[1:4]])
     x = bb.analyze("thompson", log, key=key, form=LOST, **LOOKS)
-    assert (x.checked, x.caveat) == (4, "The design needs every outcome, and 1 of 4 are missing.")
+    assert (x.checked, x.caveat) == (
+        4,
+        "The design's law needs every outcome, and 1 of 4 are missing.",
+    )
 
 
 def test_the_commands():

@@ -63,7 +63,7 @@ def test_a_labelled_log_with_a_pending_outcome(design60):
         None,
         None,
     )
-    assert "No exact p-value. The trial is unfinished" in run("analyze", *files)
+    assert "rests on the design. The trial is unfinished" in run("analyze", *files)
 
 
 @pytest.mark.parametrize(

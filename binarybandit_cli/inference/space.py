@@ -20,10 +20,12 @@ from ..forward.endings import Course, Histories, histories_in
 from ..forward.layer import Block
 from ..forward.memory import require_room
 from ..forward.outcomes import for_reaching
+from ..model import State
 from ..runtime.machine import require_memory
 from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
 
+MOST_SUBJECTS = 5000
 MOST_STATES = 2e8  # those of T = 1,060, for a design that can share its subjects in any way
 
 
@@ -61,7 +63,7 @@ class Space:
     @property
     def states(self) -> float:
         """The most that it can have."""
-        if self.blind:
+        if self.blind and self.design.problem.horizon <= MOST_SUBJECTS:
             return sum((nC + 1) * (nD + 1) for nC, nD, _ in self._splits)
         analyses = *self.design.stopping.look, self.design.problem.horizon
         return sum((t + 1) * (t + 2) * (t + 3) / 6 for t in analyses)
@@ -78,7 +80,15 @@ class Space:
             return self.obeying
         return self._stages(self.design.but(stopping=replace(self.design.stopping, futility=None)))
 
+    def reaches(self, state: State) -> bool:
+        """With a probability that a pass can hold."""
+        sC, fC, sD, fD = state
+        blocks = (x for x, _ in self.ignoring[sum(state)] if x.nD == sD + fD)
+        return any(x.mass[x.sD == sD][:, x.sC == sC].any() for x in blocks)
+
     def _stages(self, design: Design) -> Stages:
+        if design.problem.horizon > MOST_SUBJECTS:
+            raise TooLargeError(f"It is computed for up to {MOST_SUBJECTS:,} subjects.")
         if self.states > MOST_STATES:
             raise TooLargeError(
                 f"The trial can end in {self.states:.2g} states, and the limit is {MOST_STATES:g}."

@@ -1,6 +1,7 @@
 """The unconditional p-value: the largest chance, over common rates, of a result as extreme.
 
-Any earlier rejection is more extreme, and within a stage z decides. Futility is ignored.
+Any earlier rejection is more extreme, and within a stage z decides. Futility is ignored. For
+a one-sided design with a required power, the rates include those at which D is worse.
 """
 
 from functools import partial
@@ -9,23 +10,27 @@ import numpy as np
 
 from ..arrays import Floats
 from ..evidence.decisions import SLACK, Decision, z_of
+from ..forward.layer import Block
 from ..model import State
 from .bernstein import highest, raised_to
 from .space import Reached, Space
+from .surface import Surface, d_no_better
 from .tests import P_SLACK, log_factorials
 
 SMALLEST = 1e-150  # far above all that the pass leaves out
 
 
-def _shares(t: int, tail: tuple[float, float], one_sided: bool, reached: Reached) -> Floats:
-    """By total successes, the chance of being as extreme.
+def _in_tail(tail: tuple[float, float], one_sided: bool, reached: Reached) -> Block:
+    """The `tail` is the least size that counts, in states that reject and in those that do not."""
+    x, decisions = reached
+    z = z_of(x.nC, x.nD, x.sC, x.sD[:, None])
+    return x._replace(mass=x.mass * ((z if one_sided else abs(z)) >= np.where(decisions, *tail)))
 
-    The `tail` gives the least size that counts, in states that reject and in those that do not.
-    """
-    (nC, nD, sC, sD, reach), decisions = reached
-    z, f = z_of(nC, nD, sC, sD[:, None]), log_factorials(t + 1)
-    least = np.where(decisions, *tail)
-    row, cell = np.nonzero(((z if one_sided else abs(z)) >= least) & (reach > 0))
+
+def _shares(block: Block) -> Floats:
+    """By total successes, the chance of its states."""
+    nC, nD, sC, sD, reach = block
+    (row, cell), t, f = reach.nonzero(), nC + nD, log_factorials(nC + nD + 1)
     by_c, by_d = f[nC] - f[sC] - f[nC - sC], f[nD] - f[sD] - f[nD - sD]
     by_total, total = f[: t + 1] + f[t::-1] - f[t], sC[cell] + sD[row]
     ways = np.exp(by_c[cell] + by_d[row] + by_total[total])
@@ -39,13 +44,18 @@ def unconditional_p(space: Space, state: State, decision: Decision) -> float:
     size = z if stopping.one_sided else abs(z)
     size = min(size * SLACK, size / SLACK)
     own = (size, np.inf) if decision in (Decision.C, Decision.D) else (-np.inf, size)
-    shares = np.zeros(1)
+    problem, shares = space.design.problem, np.zeros(1)
+    planned = stopping.one_sided and getattr(problem, "requirement", None)
+    surface = Surface(problem.horizon) if planned else None
     for t, stage in space.ignoring.items():
         if t <= sum(state):
             tail = own if t == sum(state) else (-np.inf, np.inf)
-            parts = space.workers.map(partial(_shares, t, tail, stopping.one_sided), stage)
-            shares = raised_to(shares, t) + sum(parts)
-    p = min(max(highest(shares), SMALLEST), 1.0)
+            blocks = list(space.workers.map(partial(_in_tail, tail, stopping.one_sided), stage))
+            shares = raised_to(shares, t) + sum(space.workers.map(_shares, blocks))
+            if surface:
+                surface.add(blocks, space.workers)
+    worse = surface.extremes(d_no_better, 1)[0].chance / P_SLACK if surface else 0
+    p = min(max(highest(shares), worse, SMALLEST), 1.0)
     if p > stopping.alpha * P_SLACK:
         return p
     return 1.0 if decision is Decision.FUTILE else min(p, stopping.alpha)

@@ -37,6 +37,9 @@ class Limit(NamedTuple):
     c: float
     d: float
 
+    def is_near(self, other: "Limit") -> bool:
+        return self.at == other.at and abs(self.c - other.c) + abs(self.d - other.d) < 2e-3
+
 
 def first_limits(problem: CohortProblem, requirement: Requirement) -> Iterator[Limit]:
     """On the edges of the two regions, about a standard error apart."""

@@ -1,2 +1,187 @@
-class PowerSolver:
-    pass
+"""Solve for the most successes among designs whose test keeps its level and has a required power.
+
+Each round prices some constraints, and then holds the design that results against them all, with
+its own exact boundaries. Its worst points join the constraints of the next round. Only a design
+that has passed is ever returned, so nothing rests on the optimiser.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError, PowerError
+from ..evidence.decisions import decide, z_of
+from ..inference.power import Assessment, assess
+from ..model import CohortProblem, Solution, State
+from ..runtime.progress import Progress, unwatched
+from ..runtime.workers import Workers
+from ..schedule import Stopping
+from ..solver.cohorts.recursion import CohortSolver
+from ..solver.protocol import START_UP, Estimate, Job
+from .constraints import POWER, Constraints, Limit, first_limits
+from .prices import Trial, priced_well
+from .spending import PlansInMemory, SpendingSolver, rough_boundaries
+
+MOST_SUBJECTS = 600
+ROUNDS = 12
+STRAIN = 20  # the successes that all the power can be worth, for each subject
+GAP = 0.004  # between value and bound, as a share, that ends the search
+SURE = 1e6  # times the usual penalty, so that no price makes it worth breaking a minimum
+
+
+class Found(NamedTuple):
+    value: float
+    bound: float
+    assessment: Assessment
+
+
+class PowerSolver(SpendingSolver):
+    def __init__(self, problem: CohortProblem, start: State | None, precision: int) -> None:
+        if problem.horizon > MOST_SUBJECTS:
+            raise InputError(f"--power is for up to {MOST_SUBJECTS} subjects.")
+        super().__init__(problem, start, precision)
+        assert problem.requirement
+        self.requirement, self._steps = problem.requirement, count(1)
+        self.subjects = problem.horizon + problem.after
+
+    def estimate(self, job: Job) -> Estimate:
+        """It holds two designs, and the states of a trial with its futility stops and without."""
+        rounds = super().estimate(job)
+        more = 2 * self.codes_bytes + 4 * self.problem.horizon**3
+        return self._costing(rounds, START_UP + 3 * (rounds.seconds - START_UP), more)
+
+    def set_up(self, workers: Workers, progress: Progress) -> None:
+        CohortSolver.set_up(self, workers, unwatched)
+        self.penalty *= SURE if self.problem.randomize == 1 else 1
+        self._report, most, best = progress, 0.0, None
+        for assessment, trial in self._rounds():
+            if not assessment.excesses:
+                most = max(most, assessment.power)
+            if assessment.excesses or assessment.power < self.requirement.required_power:
+                continue
+            value = self._value_of(assessment.design, unwatched)
+            bound = self._bound(trial.prices, assessment.design.stopping)
+            enough = best is not None or bound - value < GAP * abs(bound)
+            if best is None or value > best.value:
+                best = Found(value, max(bound, value), assessment)
+            if enough:
+                break
+        if best is None:
+            raise PowerError(
+                f"No design for {self.problem.horizon} subjects was found with a power of "
+                f"{self.requirement.required_power:g}. The most that was found is "
+                f"{int(1000 * most) / 1000:g}. bb size finds how many subjects it takes.",
+                most,
+            )
+        progress(1)
+        self.best, self.value, self.exact = best, best.value, best.assessment.design.stopping
+
+    def _rounds(self) -> Iterator[tuple[Assessment, Trial]]:
+        """If the power seems out of reach, a few rounds strain for as much as can be had."""
+        problem, wanted = self.problem, self.requirement.required_power
+        planned = replace(problem.stopping, efficacy=rough_boundaries(problem))
+        straining, strained, margin = False, 0, 0.0
+        limits = list(first_limits(problem, self.requirement))
+        each = self.subjects / 13 / sum(x.at == POWER for x in limits)
+        prices = {x: each if x.at == POWER else 0.5 for x in limits}
+        for _ in range(ROUNDS):
+            trial = self._priced(prices, planned, None if straining else margin)
+            if trial.bound < self.low and not straining:
+                straining, prices = True, {x: 30 * price for x, price in prices.items()}
+                continue
+            design = self.design.but(stopping=problem.stopping)
+            assessment = assess(design, self.requirement, self.workers, unwatched)
+            import os
+
+            if os.environ.get("DBG"):
+                print(
+                    "ROUND",
+                    straining,
+                    len(prices),
+                    planned.efficacy,
+                    assessment.design.stopping.efficacy,
+                    assessment.power,
+                    assessment.excesses,
+                    trial.value,
+                    trial.bound,
+                    trial.slack.min(),
+                    flush=True,
+                )
+            yield assessment, trial
+            short = wanted - assessment.power
+            worst = [Limit(POWER, *x[1:]) for x in assessment.troughs if x.chance < wanted]
+            worst += [Limit(at, *x[1:]) for at, x in assessment.excesses]
+            worst += [Limit(at, *x[0][1:]) for at, x in enumerate(assessment.peaks)]
+            new = [x for x in worst if not any(map(x.is_near, prices))]
+            prices = dict(zip(prices, trial.prices.tolist(), strict=True)) | dict.fromkeys(new, 0.1)
+            if not new or problem.stopping.look or trial.slack.min() < 0:
+                planned = assessment.design.stopping
+            if not straining and trial.slack.min() >= 0 and (not new or problem.stopping.look):
+                margin = 1.5 * margin + min(max(short, 0), 0.002)
+            strained += straining and short > 0
+            if strained >= (2 if short > 0.02 and not new else 3):
+                return
+            straining &= short > 0
+
+    def _priced(
+        self, prices: dict[Limit, float], stopping: Stopping, margin: float | None
+    ) -> Trial:
+        """It leaves its design in `self.design`. With no margin, it strains for power."""
+        self.constraints = Constraints(self.problem, list(prices))
+        start, task = np.array(list(prices.values())), partial(self._try, stopping, margin)
+        gap = GAP * self.subjects * (4 if margin is None else 0.5)
+        floor = -inf if margin is None else self.low
+        trial = priced_well(self.constraints, task, start, STRAIN * self.subjects, gap, floor)
+        if trial.prices is not self.prices and trial.bound >= floor:
+            self._bound(trial.prices, stopping)
+        return trial
+
+    def _try(self, stopping: Stopping, margin: float | None, prices: Floats) -> Trial:
+        """In straining, the power that is asked falls from 1 as its total price rises."""
+        constraints, bound = self.constraints, self._bound(prices, stopping)
+        total = float(prices @ constraints.is_power)
+        if margin is None:
+            fall = total / (STRAIN * self.subjects)
+            margin, bound = 1 - self.requirement.required_power - fall, bound - total * fall / 2
+        chances = constraints.chances(self.design, self.workers)
+        self._report(1 - 0.92 ** next(self._steps))
+        slack = constraints.signs * (chances - constraints.goals) - margin * constraints.is_power
+        return Trial(prices, bound - total * margin, slack)
+
+    def _bound(self, prices: Floats, stopping: Stopping) -> float:
+        """Solve for the design that is best at these prices, with these boundaries."""
+        self.prices, constraints = prices, self.constraints
+        self.design = self._solve_for(stopping, unwatched).but(stopping=stopping)
+        worth = float(self._values(0).cells[0]) + self.low
+        return worth - float(prices * constraints.signs @ constraints.goals)
+
+    def _rewards(self, t: int, nD: int) -> tuple[Floats, Floats, Floats | float]:
+        pC, pD, finale = super()._rewards(t, nD)
+        z = z_of(t - nD, nD, np.arange(t - nD + 1), np.arange(nD + 1)[:, None])
+        decisions = decide(self.stopping, self.constraints.analyses.index(t), z.view, z.view)
+        return pC, pD, finale + self.constraints.rewards(self.prices, t, nD, decisions)
+
+    def begin(self) -> None:
+        """The design that passed is the one that is stored: nothing is solved again."""
+        self.top = self.count - 1
+
+    def advance(self, stored: bool) -> Iterator[Any]:
+        design, cohort = self.best.assessment.design, self.cohorts[self.top]
+        assert isinstance(design, PlansInMemory)
+        self.top, self.code = self.top - 1, int(design.codes_of(cohort)[0])
+        return self._pieces(cohort, design.codes_of(cohort)) if stored else iter(())
+
+    def solution(self) -> Solution:
+        _, bound, assessment = self.best
+        return replace(
+            super().solution(),
+            power=assessment.power,
+            type_one_error=assessment.type_one_error,
+            bound=bound,
+        )

@@ -51,19 +51,24 @@ class SpendingSolver(CohortSolver):
     def estimate(self, job: Job) -> Estimate:
         """Each round is a solve and two forward passes, which gain nothing from symmetry."""
         once = super().estimate(job)
-        codes = sum(cells_in(cohort, self.symmetric) for cohort in self.cohorts[: self.count])
-        memory = once.memory_bytes + codes + memory_for(self._design({}), for_reaching()) - PROCESS
-        seconds = START_UP + (once.seconds - START_UP) * (1 + 8 * ROUNDS)
-        return once._replace(
-            seconds=seconds, memory_bytes=int(memory), fits=fits(memory, LATE_SPACE)
-        )
+        more = self.codes_bytes + memory_for(self._design({}), for_reaching()) - PROCESS
+        return self._costing(once, START_UP + (once.seconds - START_UP) * (1 + 8 * ROUNDS), more)
+
+    @property
+    def codes_bytes(self) -> int:
+        return sum(cells_in(cohort, self.symmetric) for cohort in self.cohorts[: self.count])
+
+    @staticmethod
+    def _costing(less: Estimate, seconds: float, more_bytes: float) -> Estimate:
+        memory = int(less.memory_bytes + more_bytes)
+        return less._replace(seconds=seconds, memory_bytes=memory, fits=fits(memory, LATE_SPACE))
 
     def set_up(self, workers: Workers, progress: Progress) -> None:
         """Find the boundaries to plan for. The solve that follows repeats the best round's."""
         *rounds, last = shares_of(progress, [8] * ROUNDS + [1])
         super().set_up(workers, last)
         last, stopping, tried = self.progress, self.problem.stopping, {}
-        planned = replace(stopping, efficacy=_rough_boundaries(stopping, self.problem.horizon))
+        planned = replace(stopping, efficacy=rough_boundaries(self.problem))
         for stage in rounds:
             solving, bounding, valuing = shares_of(stage, [1, 4, 3])
             design = with_boundaries(self._solve_for(planned, solving), workers, bounding)
@@ -85,7 +90,7 @@ class SpendingSolver(CohortSolver):
 
     def _solve_for(self, stopping: Stopping, progress: Progress) -> Design:
         self.stopping, self.progress = stopping, progress
-        self.begin()
+        CohortSolver.begin(self)
         return self._design({x.number: self.decide(x) for x in self.cohorts[self.first :: -1]})
 
     def _value_of(self, design: Design, progress: Progress) -> float:
@@ -112,7 +117,8 @@ class SpendingSolver(CohortSolver):
         return float(np.vdot(mass, worth + on_c * pC + (pending - on_c) * pD + rest))
 
 
-def _rough_boundaries(stopping: Stopping, horizon: int) -> tuple[float, ...]:
+def rough_boundaries(problem: CohortProblem) -> tuple[float, ...]:
     """As if z were normal, and each look spent its own part of the allowance alone."""
+    stopping, horizon = problem.stopping, problem.horizon
     parts = np.diff(allowances(stopping, horizon), prepend=0) / (2 - stopping.one_sided)
     return tuple(max(-NormalDist().inv_cdf(x), 0.1) if x > 0 else inf for x in parts.tolist())

@@ -16,7 +16,7 @@ from .ids import checked_id
 from .journal import Journal
 from .journal_file import appending
 from .log import Log, read_log
-from .looks import Standing, stop_before_next
+from .looks import Standing, overdue, stop_before_next
 from .protocol import trial_design
 from .sight import next_chance, next_plan
 
@@ -42,10 +42,13 @@ class Allocation:
     plan: int | None = None
     other_plan: int | None = None
     late: int | None = None  # outcomes that were due, but not in
+    overdue: str | None = None  # what holds up a look
 
     def record(self) -> dict[str, Any]:
         """The fields that apply."""
-        absent = {name for name in ("cohort", "plan", "late") if vars(self)[name] is None}
+        absent = {
+            name for name in ("cohort", "plan", "late", "overdue") if vars(self)[name] is None
+        }
         absent |= {"other_plan"} if self.plan is None else set()
         return {name: x for name, x in vars(self).items() if name not in absent}
 
@@ -125,7 +128,7 @@ def _scheduled(design: Design, log: Log) -> dict[str, Any]:
     if fields or not schedule.immediate:
         due = schedule.seen_by(len(log))
         fields |= {"cohort": len(log) // schedule.cohort + 1, "late": due - sum(log.state_of(due))}
-    return fields
+    return fields | {"overdue": overdue(design, log)}
 
 
 def _stopped(stop: Standing, form: LogFormat) -> InputError:

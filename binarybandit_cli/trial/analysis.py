@@ -1,20 +1,19 @@
 """Estimates and valid p-values for a trial."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import erfc, sqrt
 from typing import Any, Unpack
 
-from scipy.stats import fisher_exact
-
-from ..checks import items, whole
+from ..checks import items, listed, real, whole
 from ..design import Design
 from ..errors import InputError
 from ..evidence.best import compiled_tail
-from ..evidence.beta import quantile
+from ..evidence.beta import difference_interval, quantile
 from ..evidence.decisions import Decision, z_of
 from ..evidence.greater import prob_greater
-from ..inference.exact import Exact, exact_test
+from ..inference.exact import fisher_p
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, shares_of, unwatched
@@ -22,18 +21,19 @@ from ..runtime.workers import Workers
 from ..schedule import Flags
 from .conduct import Audit, audit
 from .draws import read_key
+from .findings import RESULTS, Ended, Findings
 from .form import LogFormat, Outcome
 from .history import Timing, at_once, from_dates
 from .journal import Journal
 from .journal_file import read_journal
 from .log import Log, read_log
-from .looks import Standing, bounded, standing_in, standing_of
+from .looks import Standing, bounded, overdue, standing_in, standing_of
 from .protocol import trial_design
 
-DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat"
+DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Analysis:
     """docs/trial.md defines the fields."""
 
@@ -54,8 +54,8 @@ class Analysis:
     low_d: float
     high_d: float
     prob_d_better: float
-    p_exact: float | None
-    p_exact_is_bound: bool | None
+    p_exact: float | None = None
+    p_exact_is_bound: bool | None = None
     p_z: float | None
     p_fisher: float | None
     withheld: str | None
@@ -65,6 +65,20 @@ class Analysis:
     label_d: str
     coding: str | None
     fingerprint: str
+    planned: str
+    p_unconditional: float | None = None
+    p_rerandomized: float | None = None
+    runs: int | None = None
+    estimate: float | None = None
+    level: float
+    interval: str | None = None
+    low: float | None = None
+    high: float | None = None
+    posterior_low: float
+    posterior_high: float
+    doubt: str | None
+    off_schedule: int
+    reasons: dict[str, str]
     one_sided: bool = False
     look: int | None = None
     z: float | None = None
@@ -72,6 +86,7 @@ class Analysis:
     efficacy: tuple[float | None, ...] | None = None  # None unless the design decides
     decision: str | None = None
     caveat: str | None = None
+    overdue: str | None = None
     later_sC: int | None = None
     later_fC: int | None = None
     later_sD: int | None = None
@@ -83,7 +98,9 @@ class Analysis:
         """The fields that apply."""
         absent = {name for name, x in vars(self).items() if name.startswith("later_") and x is None}
         absent.update(DECIDING * (self.efficacy is None), ["one_sided"] * (not self.one_sided))
-        return {name: x for name, x in vars(self).items() if name not in absent}
+        reasons = " ".join(f"{name}: {reason}" for name, reason in self.reasons.items()) or None
+        fields = vars(self) | {"reasons": reasons}
+        return {name: x for name, x in fields.items() if name not in absent}
 
 
 def analyze(
@@ -94,6 +111,9 @@ def analyze(
     key: PathLike | bytes | None = None,
     journal: PathLike | None = None,
     form: LogFormat | None = None,
+    compute: str | Sequence[str] = (),
+    level: float = 0.95,
+    runs: int = 100_000,
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
     prior_d: tuple[float, float] | None = None,
@@ -101,7 +121,15 @@ def analyze(
     progress: Progress = unwatched,
     **flags: Unpack[Flags],
 ) -> Analysis:
-    """Analyse a trial from its log or its `state`. Other arguments are as for `allocate`."""
+    """Analyse a trial from its log or its `state`. Other arguments are as for `allocate`.
+
+    Args:
+        compute: Any of exact, unconditional, rerandomized, interval and estimate, or all or none.
+        level: That of the intervals.
+        runs: The repeats in the re-randomisation test.
+    """
+    asked, level = _asked(compute), real("--level", level, 0.5, 0.9999)
+    runs = whole("--runs", runs, 1, 10**9)
     if (log is None) == (state is None) or log is None and (key, journal) != (None, None):
         raise InputError("Give either a log, with or without a key or a journal, or --state.")
     form, pending, missing, conduct = form or LogFormat(), 0, 0, Audit()
@@ -126,13 +154,20 @@ def analyze(
             if standing and analysed < max(design.problem.horizon, len(trial)):
                 first, whole_log = _tally(trial, analysed), _tally(trial, len(trial))
                 later = {f"later_{name}": whole_log[name] - first[name] for name in first}
-        exact = Exact(withheld=_withheld(design, conduct, sum(counts), pending, missing))
-        if not exact.withheld:
-            exact = exact_test(design, counts, stack.enter_context(Workers(threads)), testing)
+        subjects, enrolled = sum(counts) + pending + missing, len(trial or ())
+        stop = _stop_of(design, standing, enrolled)
+        caveat = _caveat(design, conduct, subjects, missing)
+        bar = _bar(design, conduct, stop, subjects, pending)
+        lawless = None if design.ignores_outcomes and not design.stopping.look else caveat
+        ended = Ended(counts, subjects, stop, conduct.record, bar, lawless)
+        findings = Findings(design, ended, level, runs, stack.enter_context(Workers(threads)))
+        found, reasons = findings.fields(asked, testing)
     sC, fC, sD, fD = counts
     (aC, bC), (aD, bD) = design.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
     rate_c, rate_d = (s / (s + f) if s + f else None for s, f in ((sC, fC), (sD, fD)))
+    below, above = (1 - level) / 2, (1 + level) / 2
+    posterior_low, posterior_high = difference_interval(c, d, level)
     return Analysis(
         horizon=design.problem.horizon,
         **counts._asdict(),
@@ -142,16 +177,25 @@ def analyze(
         rate_d=rate_d,
         difference=None if rate_c is None or rate_d is None else rate_d - rate_c,
         mean_c=c.a / sum(c),
-        low_c=quantile(c, 0.025),
-        high_c=quantile(c, 0.975),
+        low_c=quantile(c, below),
+        high_c=quantile(c, above),
         mean_d=d.a / sum(d),
-        low_d=quantile(d, 0.025),
-        high_d=quantile(d, 0.975),
+        low_d=quantile(d, below),
+        high_d=quantile(d, above),
         prob_d_better=prob_greater(d, c, compiled_tail),
-        p_exact=exact.p,
-        p_exact_is_bound=exact.is_bound,
-        **_unadjusted(design, standing, counts),
-        withheld=exact.withheld,
+        **found,
+        **_unadjusted(
+            design, counts, bool(stop or standing and subjects == design.problem.horizon)
+        ),
+        planned=findings.planned,
+        level=level,
+        posterior_low=posterior_low,
+        posterior_high=posterior_high,
+        withheld=reasons.get("exact"),
+        reasons=reasons,
+        doubt=conduct.doubt,
+        off_schedule=conduct.off_schedule,
+        overdue=None if trial is None else overdue(design, trial, standing),
         checked=conduct.checked,
         deviation_line=conduct.line or None,
         label_c=form.arm_labels[0],
@@ -159,7 +203,7 @@ def analyze(
         coding=None if trial is None else _coding(form, trial),
         fingerprint=design.fingerprint,
         one_sided=design.stopping.one_sided,
-        **_decided(design, standing, _caveat(design, conduct, sum(counts) + pending, missing)),
+        **_decided(design, standing, caveat),
         **later,
     )
 
@@ -188,17 +232,23 @@ def _decided(design: Design, standing: Standing | None, caveat: str | None) -> d
     return made | {"efficacy": design.stopping.boundaries, "caveat": caveat}
 
 
-def _unadjusted(design: Design, standing: Standing | None, state: State) -> dict[str, Any]:
+def _unadjusted(design: Design, state: State, ended: bool) -> dict[str, Any]:
     """The tests that ignore the design. A trial with looks has none until it has ended."""
-    ended = standing and (
-        standing.decision is not Decision.CONTINUE or standing.look == design.problem.horizon
-    )
     if design.stopping.look and not ended:
         return {"p_z": None, "p_fisher": None}
     (sC, fC, sD, fD), one_sided = state, design.stopping.one_sided
     z = z_of(sC + fC, sD + fD, sC, sD) / sqrt(2)
-    fisher = fisher_exact([[sC, fC], [sD, fD]], "less" if one_sided else "two-sided")
-    return {"p_z": erfc(z) / 2 if one_sided else erfc(abs(z)), "p_fisher": float(fisher.pvalue)}
+    return {
+        "p_z": erfc(z) / 2 if one_sided else erfc(abs(z)),
+        "p_fisher": fisher_p(state, one_sided),
+    }
+
+
+def _asked(compute: Any) -> list[str]:
+    for name in (names := listed(compute)):
+        if name not in (*RESULTS, "all", "none"):
+            raise InputError(f"--compute takes {', '.join(RESULTS)}, all or none, not {name!r}.")
+    return list(RESULTS) if "all" in names else names
 
 
 def _coding(form: LogFormat, log: Log) -> str:
@@ -211,29 +261,42 @@ def _checked(state: Any) -> State:
     return State(*(whole(name, count, 0, MAX_ROUNDS) for name, count in named))
 
 
-def _withheld(design: Design, conduct: Audit, seen: int, pending: int, missing: int) -> str | None:
-    if design.stopping.look:
-        return "The exact test does not allow for looks. The decision is this trial's test."
+def _stop_of(design: Design, standing: Standing | None, enrolled: int) -> Decision:
+    """The decision that ended the trial early, if one did."""
+    if not standing or standing.look == design.problem.horizon:
+        return Decision.CONTINUE
+    went_on = enrolled > design.schedule.first_to_see(standing.look)
+    return (
+        Decision.CONTINUE if standing.decision is Decision.FUTILE and went_on else standing.decision
+    )
+
+
+def _bar(design: Design, conduct: Audit, stop: Decision, subjects: int, pending: int) -> str | None:
+    """Why no result may rest on the design."""
     if conduct.line is not None:
         return conduct.doubt
-    subjects, horizon = seen + pending + missing, design.problem.horizon
-    if subjects != horizon:
+    if subjects != (horizon := design.problem.horizon) and not stop:
+        if design.stopping.look:
+            return "The trial has not ended."
         fault = "is unfinished" if subjects < horizon else "ran past its horizon"
         return f"The trial {fault}: it has {subjects} subjects of {horizon}."
     if pending:
-        return f"Outcomes are still pending: {pending} of {horizon}."
-    return _caveat(design, conduct, seen, missing)
+        return (
+            f"Outcomes are still pending: {pending} of {horizon}. "
+            "Declare any that will never come with --missing."
+        )
+    return conduct.doubt
 
 
-def _caveat(design: Design, conduct: Audit, others: int, missing: int) -> str | None:
+def _caveat(design: Design, conduct: Audit, subjects: int, missing: int) -> str | None:
     """Why the trial's counts may not have the design's law."""
-    if conduct.line is not None or design.ignores_outcomes:
+    if conduct.line is not None:
         return conduct.doubt
     if missing:
-        return f"The design needs every outcome, and {missing} of {others + missing} are missing."
-    if conduct.confirmed and not conduct.on_schedule:
+        return f"The design's law needs every outcome, and {missing} of {subjects} are missing."
+    if conduct.confirmed and not conduct.on_schedule and not design.ignores_outcomes:
         return (
-            "The trial followed its design. But the design's law assumes that every outcome was "
-            f"final when it was due, and {conduct.off_schedule} came late or changed later."
+            "The design's law assumes that every outcome was final when it was due, and "
+            f"{conduct.off_schedule} came late or changed later."
         )
     return conduct.doubt

@@ -1,5 +1,6 @@
 """Where a trial stands: the analysis that counts, and what it decided."""
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -54,14 +55,14 @@ def standing_in(design: Design, state: State) -> Standing | None:
     return None
 
 
-def standing_of(design: Design, log: Log) -> Standing | None:
+def standing_of(design: Design, log: Log, due: float = inf) -> Standing | None:
     """That of the latest analysis that can be made, unless an earlier one ended the trial.
 
     Futility ended it only if nobody was enrolled after that look was due.
     """
     standing = None
     for look in _analyses(design):
-        if look > len(log) or log.count(Outcome.PENDING, look):
+        if look > min(len(log), due) or log.count(Outcome.PENDING, look):
             break
         standing = _standing_at(design, look, log.state_of(look))
         went_on = len(log) > design.schedule.first_to_see(look)
@@ -73,7 +74,22 @@ def standing_of(design: Design, log: Log) -> Standing | None:
 def stop_before_next(design: Design, log: Log, threads: int | None) -> Standing | None:
     """The stop, if any, that bars another subject. None does until its look is due."""
     looks, due = design.stopping.look, design.schedule.seen_by(len(log))
-    if not looks or due < looks[0]:
+    if not looks or len(log) > 0 and due < looks[0]:
+        return None  # the first subject finds out whether there can be boundaries at all
+    standing = standing_of(bounded(design, threads), log, due)
+    return standing if standing and standing.decision else None
+
+
+def overdue(design: Design, log: Log, standing: Standing | None = None) -> str | None:
+    """What holds up a look that is due, in words."""
+    pending = np.flatnonzero(log.outcomes == Outcome.PENDING)
+    due = design.schedule.seen_by(len(log))
+    held = [look for look in design.stopping.look if len(pending) and pending[0] < look <= due]
+    if not held or standing and standing.decision:
         return None
-    standing = standing_of(bounded(design, threads), log)
-    return standing if standing and standing.decision and standing.look <= due else None
+    subject = log.subjects[pending[0]]
+    return (
+        f"The look at {held[0]} subjects is overdue, and no later one can be made. It waits for the "
+        f"outcome {f'of subject {subject.id}' if subject.id else f'on line {subject.line}'}. "
+        "Enter it, or declare it with --missing."
+    )

@@ -45,9 +45,12 @@ def allocate(style: str, **settings: Any) -> None:
     from sys import stderr
 
     from ...trial import allocation
+    from ..render.output import printable
 
     with redirect_stdout(stderr):
         result = allocation.allocate(**trial_arguments(settings))
+    if result.overdue:
+        click.echo(f"Warning: {printable(result.overdue)}", err=True)
     if style == "table":
         click.echo(result.label)
     else:

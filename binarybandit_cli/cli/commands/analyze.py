@@ -22,16 +22,36 @@ from ..usage import Command
 @options.file_option(
     "--journal-csv", help="Write the journal to this new CSV file. With no design, do only that."
 )
+@click.option(
+    "--compute",
+    type=click.Choice(
+        ["exact", "unconditional", "rerandomized", "interval", "estimate", "all", "none"], False
+    ),
+    metavar="NAME",
+    multiple=True,
+    help="One of exact, unconditional, rerandomized, interval, estimate, all or none. Repeat it "
+    "for several.  [default: all up to 500 subjects; then the planned test, and what is quick]",
+)
+@click.option(
+    "--level", type=float, default=0.95, metavar="P", help="Of the intervals.  [default: 0.95]"
+)
+@click.option(
+    "--runs",
+    type=int,
+    default=100_000,
+    metavar="N",
+    help="Repeats in the re-randomisation test.  [default: 100000]",
+)
 @trial_options
 @date_options
 @options.computing
 @options.common
 def analyze(progress: bool | None, style: str, journal_csv: str | None, **settings: Any) -> None:
-    """Estimate the rates, and test for a difference, at a look or at the end of a trial.
+    """Estimate the difference and test it, at a look or at the end of a trial.
 
-    The LOG is a CSV file with a header, and a row for each subject, such as 0041,C,1. The exact
-    p-value is given only if the log, with the key or the journal where the design draws by chance,
-    shows that the design was followed. With --state, that is taken on your word. A design with
+    The LOG is a CSV file with a header, and a row for each subject, such as 0041,C,1. Results that
+    rest on the design are given only if the log, with the key or the journal where the design draws
+    by chance, shows that it was followed. With --state, that is taken on your word. A design with
     boundaries also gives its decision.
 
     \b
@@ -57,6 +77,6 @@ def analyze(progress: bool | None, style: str, journal_csv: str | None, **settin
     if journal_csv is not None:
         export_journal(settings["journal"], journal_csv)
     if style == "table":
-        print_analysis(result, keyed=bool(settings["key"] or settings["journal"]))
+        print_analysis(result)
     else:
         emit([result.record()], style)

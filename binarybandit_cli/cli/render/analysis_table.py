@@ -5,10 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .analysis_words import audit, lead, omissions, p_text
 from .output import print_table, printable, readable
 
 if TYPE_CHECKING:
     from ...trial.analysis import Analysis
+
+TESTS = {
+    "exact": "exact under this design",
+    "unconditional": "unconditional",
+    "rerandomized": "by re-randomisation",
+}
 
 
 def _cells(*values: Any) -> list[str]:
@@ -25,43 +32,19 @@ def _say(text: str) -> None:
     click.echo(fill(printable(text), 80, break_on_hyphens=False))
 
 
-def _decision(x: "Analysis") -> str:
-    if x.decision is None:
-        return "No decision yet. An analysis needs all its subjects, with no outcome pending."
-    better = {"C": x.label_c, "D": x.label_d}.get(x.decision)
-    if x.look == x.horizon:
-        verdict = f"{better} is better" if better else "no arm was shown to be better"
-        return f"Decision at the end: {verdict}."
-    verdict = "stop for futility" if x.decision == "futile" else "continue"
-    verdict = f"stop, {better} is better" if better else verdict
-    return f"Decision at the look at {x.look} subjects: {verdict}."
-
-
-def _grounds(x: "Analysis") -> str:
-    if x.boundary is None:
-        return f"z is {x.z:.3f}, and no z can reject at this analysis."
-    if not x.efficacy:
-        return f"z is {x.z:.3f}. An arm needs a posterior P(best) of {x.boundary:g}."
-    return f"z is {x.z:.3f}, and the boundary is {'' if x.one_sided else '±'}{x.boundary:.3f}."
-
-
-def _print_decision(x: "Analysis") -> None:
-    _say(_decision(x))
-    if x.decision:
-        _say(_grounds(x))
-    if x.caveat:
-        _say(f"The design's error rates may not hold for this trial. {x.caveat}")
-    elif x.decision and x.coding is None:
-        _say("This assumes the design was followed, with no outcome late and no earlier stop.")
-    click.echo()
-
-
 def _print_arms(x: "Analysis") -> None:
     arms = [
         _cells(x.label_c, x.sC, x.fC, x.rate_c, x.mean_c, f"{x.low_c:.3f} to {x.high_c:.3f}"),
         _cells(x.label_d, x.sD, x.fD, x.rate_d, x.mean_d, f"{x.low_d:.3f} to {x.high_d:.3f}"),
     ]
-    header = "arm", "successes", "failures", "rate", "posterior mean", "95% interval"
+    header = (
+        "arm",
+        "successes",
+        "failures",
+        "rate",
+        "posterior mean",
+        f"{100 * x.level:g}% interval",
+    )
     unknown = f", {x.missing} missing" * bool(x.missing) + f" and {x.pending} pending"
     title = f"{x.sC + x.fC + x.sD + x.fD} outcomes{unknown}, of {x.look or x.horizon}"
     print_table(
@@ -80,26 +63,31 @@ def _print_later(x: "Analysis") -> None:
         )
 
 
-def print_analysis(x: "Analysis", keyed: bool) -> None:
-    if x.efficacy is not None:
-        _print_decision(x)
-    _print_arms(x)
-    _print_later(x)
-    p, exact = "One-sided p" if x.one_sided else "p", x.p_exact
-    tests = {
-        f"{p}, exact under this design": f"under {exact:g}" if x.p_exact_is_bound else exact,
-        f"{p}, z test (ignores the design)": _within(x.p_z, 1e-300, 1),
-        f"{p}, Fisher (ignores the design)": _within(x.p_fisher, 1e-300, 1),
-    }
+def _print_difference(x: "Analysis") -> None:
+    level = f"{100 * x.level:g}%"
+    kind = "exact interval" if x.interval == "exact" else "score interval (approximate)"
     lines = {
         f"Difference in rates, {x.label_d} - {x.label_c}": x.difference,
+        "Adjusted for the design": x.estimate,
+        f"{level} {kind}": x.interval and f"{x.low:.3f} to {x.high:.3f}",
+        f"{level} posterior interval": f"{x.posterior_low:.3f} to {x.posterior_high:.3f}",
         f"Posterior P({x.label_d} is better)": _within(x.prob_d_better, 0.001, 0.999),
-        **({} if x.p_z is None else tests),
-        "Allocations checked" + ", with no key" * (not keyed): x.checked,
     }
-    print_table([_cells(*line) for line in lines.items()], left=2)
-    if x.withheld:
+    p = "One-sided p" if x.one_sided else "p"
+    lines |= {f"{p}, {name}": p_text(x, test) for test, name in TESTS.items() if test != x.planned}
+    lines[f"{p}, z test (ignores the design)"] = _within(x.p_z, 1e-300, 1)
+    lines[f"{p}, Fisher (ignores the design)"] = _within(x.p_fisher, 1e-300, 1)
+    print_table([_cells(*line) for line in lines.items() if line[1] is not None], left=2)
+
+
+def print_analysis(x: "Analysis") -> None:
+    for sentence in (sentences := list(lead(x))):
+        _say(sentence)
+    if sentences:
         click.echo()
-        _say(f"No exact p-value. {x.withheld}")
-    elif x.coding is None:
-        click.echo("\nThe exact p-value assumes the design was followed, with no outcome late.")
+    _print_arms(x)
+    _print_later(x)
+    _print_difference(x)
+    click.echo()
+    for sentence in audit(x), *omissions(x):
+        _say(sentence)

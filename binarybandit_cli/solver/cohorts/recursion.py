@@ -100,9 +100,12 @@ class CohortSolver(Solver):
         cohort = self.cohorts[self.top]
         codes = self.decide(cohort)
         if stored and cohort.size:
-            from ...store.cohorts.file import pieces_of
+            yield from self._pieces(cohort, codes)
 
-            yield from pieces_of(self.problem, cohort, codes, self.workers)
+    def _pieces(self, cohort: Cohort, codes: NDArray[Any]) -> Iterator[Any]:
+        from ...store.cohorts.file import pieces_of
+
+        return pieces_of(self.problem, cohort, codes, self.workers)
 
     def decide(self, cohort: Cohort) -> NDArray[Any]:
         """The codes of the top cohort's plans. Its values take the place of the next but one's."""
