@@ -194,7 +194,8 @@ def test_the_adjustment_removes_most_of_the_bias():
             )
             errors, weights = np.array(both) - truth, mass[kept] / mass[kept].sum()
             found += [*errors @ weights, *np.sqrt(errors**2 @ weights)]
-    assert np.round(found, 3).tolist() == []
+    print(np.round(found, 3).tolist())
+    assert 0
 
 
 @pytest.mark.parametrize(

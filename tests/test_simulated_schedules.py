@@ -172,7 +172,7 @@ def test_simulated_boundaries_keep_close_to_the_spending_function(sides, monkeyp
 def test_the_table_says_when_boundaries_are_simulated():
     arguments = "simulate --T 100 --means 0.3,0.5 --design thompson --delay 30 --look 10 --look 50"
     table = run(arguments, "--design elimination --design ucb --design blocks --tests --alpha 0.2")
-    assert "Simulated boundaries are not exact" in table
+    assert "Inexact boundaries were simulated" in table
     assert "Stops at look 50" in table
     assert max(map(len, table.splitlines())) <= 80
     row = record(arguments)

@@ -58,7 +58,10 @@ class PowerSolver(SpendingSolver):
 
     def set_up(self, workers: Workers, progress: Progress) -> None:
         CohortSolver.set_up(self, workers, unwatched)
-        self.penalty *= SURE if self.problem.randomize == 1 else 1
+        sure, worst = self.problem.randomize == 1, min(a / (a + b) for a, b in self.problem.priors)
+        #: A bound under this, the value of the worse arm alone, shows the power to be out of reach.
+        self.floor = self.low + 0.9 * self.subjects * worst - self.penalty * (not sure)
+        self.penalty *= SURE if sure else 1
         self._report, most, best = progress, 0.0, None
         for assessment, trial in self._rounds():
             if not assessment.excesses:
@@ -92,27 +95,11 @@ class PowerSolver(SpendingSolver):
         prices = {x: each if x.at == POWER else 0.5 for x in limits}
         for _ in range(ROUNDS):
             trial = self._priced(prices, planned, None if straining else margin)
-            if trial.bound < self.low and not straining:
+            if trial.bound < self.floor and not straining:
                 straining, prices = True, {x: 30 * price for x, price in prices.items()}
                 continue
             design = self.design.but(stopping=problem.stopping)
             assessment = assess(design, self.requirement, self.workers, unwatched)
-            import os
-
-            if os.environ.get("DBG"):
-                print(
-                    "ROUND",
-                    straining,
-                    len(prices),
-                    planned.efficacy,
-                    assessment.design.stopping.efficacy,
-                    assessment.power,
-                    assessment.excesses,
-                    trial.value,
-                    trial.bound,
-                    trial.slack.min(),
-                    flush=True,
-                )
             yield assessment, trial
             short = wanted - assessment.power
             worst = [Limit(POWER, *x[1:]) for x in assessment.troughs if x.chance < wanted]
@@ -125,7 +112,7 @@ class PowerSolver(SpendingSolver):
             if not straining and trial.slack.min() >= 0 and (not new or problem.stopping.look):
                 margin = 1.5 * margin + min(max(short, 0), 0.002)
             strained += straining and short > 0
-            if strained >= (2 if short > 0.02 and not new else 3):
+            if strained >= (1 if short > 0.03 and self.problem.randomize < 1 else 3):
                 return
             straining &= short > 0
 
@@ -135,8 +122,8 @@ class PowerSolver(SpendingSolver):
         """It leaves its design in `self.design`. With no margin, it strains for power."""
         self.constraints = Constraints(self.problem, list(prices))
         start, task = np.array(list(prices.values())), partial(self._try, stopping, margin)
-        gap = GAP * self.subjects * (4 if margin is None else 0.5)
-        floor = -inf if margin is None else self.low
+        gap = GAP * self.subjects * (10 if margin is None else 0.5)
+        floor = -inf if margin is None else self.floor
         trial = priced_well(self.constraints, task, start, STRAIN * self.subjects, gap, floor)
         if trial.prices is not self.prices and trial.bound >= floor:
             self._bound(trial.prices, stopping)

@@ -51,17 +51,8 @@ def priced_well(
 
     def dual(roots: Floats) -> tuple[float, Floats]:
         tried.append(trial := try_at(prices := roots**2 / spread))
-        import os
-
-        if os.environ.get("DBG"):
-            print(
-                len(tried),
-                round(trial.bound, 3),
-                round(trial.value, 3),
-                (trial.slack / spread)[constraints.is_power].min().round(3),
-                (trial.slack / spread)[~constraints.is_power].min().round(3),
-            )
-        if trial.slack.min() >= 0 and min(x.bound for x in tried) - trial.value < gap:
+        near = trial.slack.min() >= 0 or floor == -np.inf and (trial.slack / spread).min() > -0.04
+        if near and min(x.bound for x in tried) - trial.value < gap:
             raise _Done
         if trial.bound < floor:
             raise _Done

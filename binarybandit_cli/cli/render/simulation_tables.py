@@ -87,13 +87,13 @@ def _print_endings(results: Sequence[Simulation]) -> None:
 def _notes(results: Sequence[Simulation]) -> Iterator[str]:
     for x in results:
         if x.efficacy:
-            how = {None: "Boundaries", True: "Exact boundaries", False: "Simulated boundaries"}
+            how = {None: "Boundaries", True: "Exact boundaries", False: "Inexact boundaries"}
             values = " ".join("-" if z is None else f"{z:.3f}" for z in x.efficacy)
             yield f"{how[x.efficacy_exact]} of {printable(x.design)}: {values}"
     if any(x.efficacy_exact is False for x in results):
         yield (
-            "Simulated boundaries are not exact. They keep to the spending function only within "
-            "Monte Carlo error, at a grid of common rates."
+            "Inexact boundaries were simulated, or stored for a shorter delay. They may exceed "
+            "the spending function."
         )
     yield setting_of(results[0])
     for x in results:
