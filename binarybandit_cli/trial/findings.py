@@ -108,9 +108,10 @@ class Findings:
     def _checked_space(self, progress: Progress) -> Space:
         space, state = self._space, self.trial.state
         space.progress = progress
-        if not self.trial.record and not space.reaches(state):
-            if self.design.stopping.look or not can_reach(self.design, state, self.workers):
-                self._refuse_all()
+        if self.trial.record or space.reaches(state):
+            return space
+        if self.design.stopping.look or not can_reach(self.design, state, self.workers):
+            self._refuse_all()
         return space
 
     def _refuse_all(self) -> None:

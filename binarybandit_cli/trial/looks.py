@@ -89,7 +89,7 @@ def overdue(design: Design, log: Log, standing: Standing | None = None) -> str |
         return None
     subject = log.subjects[pending[0]]
     return (
-        f"The look at {held[0]} subjects is overdue, and no later one can be made. It waits for the "
-        f"outcome {f'of subject {subject.id}' if subject.id else f'on line {subject.line}'}. "
+        f"The look at {held[0]} subjects is overdue, and no later one can be made. It waits for "
+        f"the outcome {f'of subject {subject.id}' if subject.id else f'on line {subject.line}'}. "
         "Enter it, or declare it with --missing."
     )

@@ -96,4 +96,5 @@ def omissions(x: "Analysis") -> Iterator[str]:
     for reason, (*others, last) in names.items():
         everything = len(others) + 1 >= len(NAMES) - 1 and x.p_rerandomized is None
         listed = f"{', '.join(others)} or {last}" if others else last
-        yield f"No {'p-value or interval that rests on the design' if everything else listed}. {reason}"
+        listed = "p-value or interval that rests on the design" if everything else listed
+        yield f"No {listed}. {reason}"
