@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from math import erfc, sqrt
 from typing import Any, Unpack
 
+from scipy.stats import fisher_exact
+
 from ..checks import items, listed, real, whole
 from ..design import Design
 from ..errors import InputError
@@ -13,7 +15,6 @@ from ..evidence.best import compiled_tail
 from ..evidence.beta import difference_interval, quantile
 from ..evidence.decisions import Decision, z_of
 from ..evidence.greater import prob_greater
-from ..inference.exact import fisher_p
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, shares_of, unwatched
@@ -240,7 +241,9 @@ def _unadjusted(design: Design, state: State, ended: bool) -> dict[str, Any]:
     z = z_of(sC + fC, sD + fD, sC, sD) / sqrt(2)
     return {
         "p_z": erfc(z) / 2 if one_sided else erfc(abs(z)),
-        "p_fisher": fisher_p(state, one_sided),
+        "p_fisher": float(
+            fisher_exact([state[:2], state[2:]], "less" if one_sided else "two-sided").pvalue
+        ),
     }
 
 
