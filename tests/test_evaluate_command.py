@@ -110,7 +110,7 @@ def test_bad_input(arguments, cause):
 def test_too_little_memory_is_said_at_the_start():
     limits = {resource.RLIMIT_AS: 3 * 10**9}
     assert "GB of memory" in error(
-        "evaluate --T 3000 --design equal --grid 0.1", code=1, limits=limits
+        "evaluate --T 3000 --design thompson --grid 0.1", code=1, limits=limits
     )
 
 
@@ -129,9 +129,9 @@ def test_the_table_fits_and_ends_with_the_worst_type_one_error(points):
     null = [
         x for x in records(*arguments) if x["design"] == names[-1] and x["theta_c"] == x["theta_d"]
     ]
-    worst = max(null, key=lambda row: round(row["reject_exact"], 10))
+    worst = max(null, key=lambda row: round(row["reject_unconditional"], 10))
     rates, thetas = (line.split() for line in table.splitlines()[-3:-1])
-    assert (rates[0], rates[-1]) == ("exact", f"{worst['reject_exact']:.4f}")
+    assert (rates[0], rates[-1]) == ("unconditional", f"{worst['reject_unconditional']:.4f}")
     assert thetas[-1] == f"{worst['theta_c']:g}"
 
 

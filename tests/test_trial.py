@@ -236,11 +236,11 @@ def test_rounding_does_not_decide_what_is_possible(design, state, possible):
 
 
 def test_the_posterior_past_the_exact_tests_limit():
-    x = bb.analyze("ucb", state=(400, 600, 860, 1140), horizon=3000, prior_d=(0.5, 2))
-    assert x.prob_d_better == pytest.approx(prob_greater(860.5, 1142, 401, 601), abs=1e-9)
+    x = bb.analyze("ucb", state=(400, 600, 8600, 11400), horizon=21_000, prior_d=(0.5, 2))
+    assert x.prob_d_better == pytest.approx(prob_greater(8600.5, 11402, 401, 601), abs=1e-9)
     assert (x.low_c, x.high_c) == pytest.approx(stats.beta(401, 601).interval(0.95))
     assert (x.p_exact, x.difference) == (None, pytest.approx(0.03))
-    assert "T = 2,000" in x.withheld
+    assert "T = 20,000" in x.withheld
     assert bb.analyze(
         "equal", state=(100, 49_900, 100, 49_900), horizon=9
     ).prob_d_better == pytest.approx(0.5)

@@ -132,7 +132,18 @@ cases = together(
     click.option(
         "--grid", type=float, metavar="STEP", help="Every pair of the rates 0, STEP, ... 1."
     ),
-    click.option("--tests", is_flag=True, help="Add the rejection rates of three tests."),
+    click.option("--tests", is_flag=True, help="Add the rejection rates of four tests."),
+    click.option(
+        "--unconditional",
+        is_flag=True,
+        help="As --tests, with the unconditional test even past T = 500.",
+    ),
+    click.option(
+        "--interval", is_flag=True, help="Add the exact interval's coverage and mean width."
+    ),
+    click.option(
+        "--level", default=0.95, show_default=True, metavar="P", help="The level of --interval."
+    ),
 )
 
 drifts = click.option(

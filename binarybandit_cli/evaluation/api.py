@@ -27,6 +27,9 @@ def evaluate(
     prior_c: Pair | None = None,
     prior_d: Pair | None = None,
     tests: bool = False,
+    unconditional: bool = False,
+    interval: bool = False,
+    level: float = 0.95,
     threads: int | None = None,
     progress: Progress = unwatched,
     **flags: Unpack[Flags],
@@ -40,10 +43,13 @@ def evaluate(
         theta: The arms' true success rates. With no theta at all, results average over the priors.
         grid, null: The step of a grid of theta over the unit square, or over its diagonal.
         drift: Both rates rise by this much, evenly, from the first subject to the last.
-        tests: Add the rejection rates of three tests at the level `alpha`.
+        tests: Add the rejection rates of four tests at the level `alpha`.
+        unconditional: As `tests`, with the unconditional test even past T = 500.
+        interval: Add the coverage and mean width of the exact interval at `level`.
         flags: The schedule and the stops: `cohort`, `delay`, `look` and the rest.
     """
-    asked = [cases_of(theta, grid, null, x, tests) for x in _drifts(drift)]
+    inferences = tests, unconditional, interval, level
+    asked = [cases_of(theta, grid, null, x, *inferences) for x in _drifts(drift)]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
         designs = two_arm_designs(design, horizon, prior_c, prior_d, stack, flags)

@@ -12,7 +12,7 @@ from ..arrays import Floats
 from ..design import Design
 from ..forward.endings import Ending
 from ..forward.layer import Layer
-from ..inference.tests import TESTS
+from ..inference.tests import TAILS, TESTS
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
 from .sums import View, sums_of
@@ -64,10 +64,24 @@ class Evaluation:
     prob_futile: float | None = None
     prob_stop: tuple[float, ...] | None = None
     prob_under_minimum: float | None = None
+    reject_unconditional: float | None = None
+    reject_z_d: float | None = None
+    reject_z_c: float | None = None
+    reject_fisher_d: float | None = None
+    reject_fisher_c: float | None = None
+    reject_exact_d: float | None = None
+    reject_exact_c: float | None = None
+    reject_unconditional_d: float | None = None
+    reject_unconditional_c: float | None = None
+    level: float | None = None
+    coverage: float | None = None
+    mean_width: float | None = None
 
 
 NAMES = [field.name for field in fields(Evaluation)]
 OPTIONAL = NAMES[NAMES.index("cohort") :]
+OF_THE_TESTS = NAMES[NAMES.index("reject_unconditional") : NAMES.index("level")]
+OF_THE_INTERVAL = NAMES[NAMES.index("level") :]
 
 
 def records_of(results: Sequence[Evaluation]) -> list[Fields]:
@@ -141,5 +155,16 @@ def _fields(design: Design, view: View, sums: dict[str, Floats]) -> Fields:
         "bias_d": d,
         "se_d": _deviation(dd, d),
         "mass_dropped": dropped,
-        **{f"reject_{test}": np.minimum(sums[test] / mass, 1) for test in TESTS if test in sums},
+        **_inferences(sums),
     }
+
+
+def _inferences(sums: dict[str, Floats]) -> Fields:
+    found: Fields = {}
+    for test in (x for x in TESTS if f"{x}_d" in sums):
+        tails = {f"reject_{test}_{tail}": sums[f"{test}_{tail}"] for tail in TAILS}
+        found |= tails | {f"reject_{test}": np.add(*tails.values())}
+    if "covered" in sums:
+        found["coverage"] = sums["covered"]
+    rates = {name: np.minimum(x / sums["mass"], 1) for name, x in found.items()}
+    return rates | ({"mean_width": sums["width"] / sums["mass"]} if "width" in sums else {})

@@ -17,6 +17,7 @@ from ..arrays import Floats, Ints
 from ..design import Design
 from ..evidence.decisions import Decision
 from ..forward.endings import Ending
+from ..inference.interval import Limits
 from ..inference.tests import Thresholds, log_factorials, rejected
 
 Sums = dict[str, Any]
@@ -37,6 +38,10 @@ class Points(NamedTuple):
             return self.c.repeat(len(self.d)), np.tile(self.d, len(self.c))
         return self.c, self.d
 
+    def differences(self) -> Floats:
+        theta_c, theta_d = self.pairs()
+        return (theta_d - theta_c).round(12)
+
     def combine(self, by_c: Floats, by_d: Floats) -> Floats:
         """For each point, the inner product of its row for C and its row for D."""
         if self.crossed:
@@ -52,6 +57,7 @@ class View(NamedTuple):
     over_priors: bool = False
     drift: float = 0.0
     thresholds: Thresholds | None = None
+    limits: Limits | None = None  # of the interval
 
 
 class Moments(NamedTuple):
@@ -78,13 +84,32 @@ def _powers(n: int, s: Ints, rates: Floats, reweight: bool) -> Floats:
     return powers
 
 
+def _coverage(
+    points: Points, mass: Floats, limits: tuple[Floats, Floats], by_c: Floats, by_d: Floats
+) -> Floats:
+    """The points with one difference are covered in the same states."""
+    (low, high), differences = limits, points.differences()
+    covered, places = np.zeros(len(differences)), np.arange(len(differences))
+    c, d = np.divmod(places, len(points.d)) if points.crossed else (places, places)
+    for difference in np.unique(differences):
+        part, at = mass * (low <= difference + 1e-9), differences == difference
+        part *= difference - 1e-9 <= high
+        covered[at] = np.vecdot(by_c[c[at]], by_d[d[at]] @ part)
+    return covered
+
+
 def _moments(view: View, ending: Ending, sums: Sums) -> Floats:
     """Those of one ending. It adds to the sums whatever depends on the state itself."""
     block, points = ending.block, view.points
     by_c = _powers(block.nC, block.sC, points.c, view.reweight)
     by_d = _powers(block.nD, block.sD, points.d, view.reweight)
     moments = points.combine(by_c[POWERS_OF_C], (by_d @ block.mass)[POWERS_OF_D])
-    parts = rejected(block, view.thresholds) if view.thresholds else {}
+    stop = ending.decisions if isinstance(ending.decisions, Decision) else Decision.CONTINUE
+    parts = rejected(block, stop, view.thresholds) if view.thresholds else {}
+    if view.limits:
+        low, high = view.limits(block, stop)
+        parts["width"] = block.mass * np.where(block.mass > 0, high - low, 0)
+        sums["covered"] += _coverage(points, block.mass, (low, high), by_c[0], by_d[0])
     if isinstance(ending.decisions, Decision):
         sums[ending.decisions.name] += moments[0]
     else:

@@ -16,6 +16,7 @@ from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..schedule import Stopping
 from ..store.cohorts.shape import counts_on_c
+from .blind import ProductPass
 from .cohorts.passes import CohortPass
 from .layer import Block, Layer, block_of, live_blocks
 from .outcomes import Outcomes
@@ -58,6 +59,11 @@ def needs_cohorts(design: Design) -> bool:
     return design.scoring.kind == PLANNED or not unaffected
 
 
+def is_product(design: Design, drift: float = 0.0) -> bool:
+    """Whether the last layer is all that is needed, and follows from the arms' sizes."""
+    return design.ignores_outcomes and not (design.stopping.look or drift or needs_cohorts(design))
+
+
 def pass_for(design: Design, outcomes: Outcomes, workers: Workers) -> ForwardPass | CohortPass:
     return (CohortPass if needs_cohorts(design) else ForwardPass)(design, outcomes, workers)
 
@@ -84,7 +90,8 @@ class Course:
 
     def __init__(self, design: Design, outcomes: Outcomes, workers: Workers) -> None:
         self.design, self.outcomes, self.workers = design, outcomes, workers
-        self.horizon, self.forward = design.problem.horizon, pass_for(design, outcomes, workers)
+        kind = ProductPass if is_product(design, outcomes.drift) else pass_for
+        self.horizon, self.forward = design.problem.horizon, kind(design, outcomes, workers)
 
     def analyses(self, progress: Progress) -> Iterator[Layer]:
         """The layer at each look, from which the caller takes the stops, and at the end."""

@@ -13,13 +13,16 @@ from ..runtime.simd import LANES
 from ..runtime.workers import Workers, thread_count
 from ..solver.cohorts.limits import require_fit, require_listable
 from ..store.strips.shape import DEPTH, WIDTH
+from .blind import split_law, splits_at_once
 from .chances import LEVELS
 from .cohorts.successes import require_known_orders
-from .endings import needs_cohorts
+from .counts import binomial
+from .endings import is_product, needs_cohorts
 from .layer import BOX, columns_in, live_blocks
 from .outcomes import Outcomes
 from .passes import ForwardPass
 
+SCRATCH = 10  # copies of a block that a thread makes as it reads it
 PILOT_BYTES = 200e6  # of the layer at which a forecast's pilot stops
 
 
@@ -32,13 +35,13 @@ def _block_bytes(outcomes: Outcomes, t: int) -> Floats:
     return np.asarray(8 * (widths[0][::-1] + LANES) * (widths[1] + 1))
 
 
-def _memory(design: Design, layer: float, block: float) -> float:
+def _memory(design: Design, layer: float, block: float, kept: int = 0) -> float:
     """That of a pass whose largest layer and block take so many bytes."""
     problem, scoring = design.problem, design.scoring
     actions = 4 * len(set(problem.priors)) * DEPTH * (problem.horizon // 2 + WIDTH) ** 2
     own = actions * (scoring.kind == STORED) + 16 * problem.horizon**2 * (scoring.memory != CHEAP)
     layers, scratch = 3 if scoring.kind == ASKED else 2, thread_count(None) * LEVELS * block
-    return PROCESS + own + layers * layer + scratch
+    return PROCESS + own + (layers + kept) * layer + scratch
 
 
 def _reach(design: Design, outcomes: Outcomes, workers: Workers) -> dict[int, slice]:
@@ -55,7 +58,7 @@ def _reach(design: Design, outcomes: Outcomes, workers: Workers) -> dict[int, sl
     return {t: slice(min(blocks), max(blocks) + 1) for t, blocks in live.items()}
 
 
-def _likely_memory(design: Design, outcomes: Outcomes, workers: Workers) -> float:
+def _likely_memory(design: Design, outcomes: Outcomes, workers: Workers, kept: int) -> float:
     """Count the blocks within the design's reach, as full as a pilot finds them early on."""
     reach = _reach(design, outcomes, workers)
     sizes = {t: _block_bytes(outcomes, t)[blocks].sum() for t, blocks in reach.items()}
@@ -66,7 +69,7 @@ def _likely_memory(design: Design, outcomes: Outcomes, workers: Workers) -> floa
             break
     fill = blocks.sum() / sizes[layer.t]
     widest = _block_bytes(outcomes, horizon).max() / _block_bytes(outcomes, layer.t).max()
-    return _memory(design, fill * max(sizes.values()), widest * blocks.max())
+    return _memory(design, fill * max(sizes.values()), widest * blocks.max(), kept)
 
 
 def _memory_for_cohorts(design: Design, outcomes: Outcomes) -> float:
@@ -80,12 +83,28 @@ def _memory_for_cohorts(design: Design, outcomes: Outcomes) -> float:
     return _memory(design, max(map(sum, pairwise(sizes))) / 2, 20 * latest[0].size * horizon)
 
 
-def memory_for(design: Design, outcomes: Outcomes, reserved: float = 0) -> float:
-    """As if every block were live and full. If that may not fit, what is likely."""
-    if needs_cohorts(design):
-        return _memory_for_cohorts(design, outcomes)
+def _memory_for_product(design: Design, outcomes: Outcomes, kept: int) -> float:
+    """No design that ignores outcomes spreads the arms' sizes more than fair coins do."""
+    horizon = design.problem.horizon
+    if splits_at_once(design):
+        live = np.flatnonzero(split_law(design, horizon) > outcomes.cut)
+    else:
+        live = binomial(horizon, 0.5).over(outcomes.cut).values
+    blocks = _block_bytes(outcomes, horizon)[live]
+    return float(PROCESS + (1 + kept) * blocks.sum() + thread_count(None) * SCRATCH * blocks.max())
+
+
+def memory_for(design: Design, outcomes: Outcomes, reserved: float = 0, kept: int = 0) -> float:
+    """As if every block were live and full. If that may not fit, what is likely.
+
+    The caller keeps as much as `kept` last layers beside the pass.
+    """
+    if is_product(design, outcomes.drift):
+        return _memory_for_product(design, outcomes, kept)
     blocks = _block_bytes(outcomes, design.problem.horizon)
-    most = _memory(design, blocks.sum(), blocks.max())
+    if needs_cohorts(design):
+        return _memory_for_cohorts(design, outcomes) + kept * float(blocks.sum())
+    most = _memory(design, blocks.sum(), blocks.max(), kept)
     if fits(most, reserved) or not fits(_memory(design, 0, 0), reserved):
         return most
     problem = design.problem
@@ -93,13 +112,13 @@ def memory_for(design: Design, outcomes: Outcomes, reserved: float = 0) -> float
     if isinstance(design, OptimalDesign) and not (held_back and fits(most / 10) or design.solved):
         return most  # it is not worth a solve to know more
     with design.ready(None) as ready, Workers() as workers:
-        return _likely_memory(ready, outcomes, workers)
+        return _likely_memory(ready, outcomes, workers, kept)
 
 
-def require_room(design: Design, outcomes: Outcomes) -> None:
-    remedy = "Lower the horizon" + ("." if outcomes.fixed else ", or give one theta and no tests.")
+def require_room(design: Design, outcomes: Outcomes, kept: int = 0) -> None:
+    remedy = "Lower the horizon" + ("." if outcomes.fixed else ", or give one theta.")
     reserved = thread_count(None) * THREAD_SPACE
-    size = memory_for(design, outcomes, reserved)
+    size = memory_for(design, outcomes, reserved, kept)
     if needs_cohorts(design):
         require_fit(design.schedule, design.problem.horizon, size, reserved)
         if outcomes.drift:

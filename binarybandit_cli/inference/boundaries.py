@@ -5,8 +5,9 @@ Binomial(S; N, θ), where share[S] is the set's probability given S successes in
 polynomial in Bernstein's form, so its maximum over θ can be bounded, and not only sampled.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from math import e, erfc, inf, log1p, sqrt
 from statistics import NormalDist
 
@@ -15,16 +16,20 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..design import Design
 from ..errors import BanditError, TooLargeError
-from ..evidence.decisions import SLACK, z_of
-from ..forward.endings import Course, Histories, histories_in
-from ..forward.layer import Layer
+from ..evidence.decisions import z_of
+from ..forward.endings import Course, histories_in, is_product
+from ..forward.layer import Block, Layer
 from ..forward.memory import require_room
-from ..forward.outcomes import for_reaching
+from ..forward.outcomes import for_reaching, for_reweighting
 from ..model import require_solvable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..schedule import Stopping
-from .tests import P_SLACK, log_factorials
+from .tests import P_SLACK, log_factorials, lowered
+
+LISTED = 8  # a layer's candidates take the memory of so many layers
+
+Candidates = tuple[Floats, Ints, Floats]
 
 
 def allowances(stopping: Stopping, horizon: int) -> list[float]:
@@ -67,36 +72,41 @@ def raised_to(shares: Floats, degree: int) -> Floats:
     return shares
 
 
-def _candidates(
-    t: int, one_sided: bool, f: Floats, histories: Histories
-) -> tuple[Floats, Ints, Floats]:
-    """Of a block's states that could reject: z, the total successes S, and P(state | S)."""
-    nC, nD, cells, rows, mass = histories.total(t)
-    z = z_of(nC, nD, cells, rows[:, None])
-    row, cell = np.nonzero((mass > 0) & ((z if one_sided else abs(z)) > 0))
+def _candidates(block: Block, one_sided: bool, over: float) -> Candidates:
+    """Of a block's states with z over a floor: z, the total successes S, and P(state | S)."""
+    nC, nD, cells, rows, mass = block
+    z, t, f = z_of(nC, nD, cells, rows[:, None]), nC + nD, log_factorials(nC + nD + 1)
+    row, cell = np.nonzero((mass > 0) & ((z := z if one_sided else abs(z)) > over))
     sC, sD = cells[cell], rows[row]
     ways = f[nC + 1] - f[sC] - f[nC - sC] + f[nD + 1] - f[sD] - f[nD - sD]
     share = mass[row, cell] * np.exp(ways + f[sC + sD] + f[t - sC - sD] - f[t])
-    return abs(z[row, cell]), sC + sD, share
+    return z[row, cell], sC + sD, share
 
 
-def _lowest_boundary(
-    layer: Layer, one_sided: bool, spent: Floats, limit: float, workers: Workers
-) -> tuple[float, Floats]:
+def _joined(found: Iterable[Candidates]) -> Candidates:
+    none = np.zeros(0), np.zeros(0, np.int64), np.zeros(0)
+    z, total, share = map(np.concatenate, zip(none, *found, strict=True))
+    return z, total, share
+
+
+def _candidates_in(layer: Layer, one_sided: bool, workers: Workers) -> Candidates:
+    """z is 0 for certain at a rate of 0, so only a higher z can reject."""
+    blocks = list(histories_in(layer))
+    return _joined(workers.map(lambda x: _candidates(x.total(layer.t), one_sided, 0), blocks))
+
+
+def _lowest_boundary(candidates: Candidates, spent: Floats, limit: float) -> tuple[float, Floats]:
     """By bisection over the states, with the shares of all the rejections so far."""
-    task = partial(_candidates, layer.t, one_sided, log_factorials(layer.t + 1))
-    found = list(workers.map(task, list(histories_in(layer))))
-    z, total, share = map(np.concatenate, zip(*found, strict=True)) if found else np.zeros((3, 0))
-    boundary = inf
+    (z, total, share), boundary = candidates, inf
     while len(z):
         sample = np.sort(z[:: 1 + len(z) // 999])
         trial = float(sample[len(sample) // 2])
-        rejected = z >= trial * SLACK
+        rejected = z >= lowered(trial)
         more = spent + np.bincount(total, share * rejected, len(spent))
         if stays_within(more, limit * P_SLACK):
             boundary, spent, left = trial, more, ~rejected
         else:
-            left = z * SLACK > trial
+            left = z > -lowered(-trial)
         z, total, share = z[left], total[left], share[left]
     return boundary, spent
 
@@ -112,14 +122,42 @@ def with_boundaries(design: Design, workers: Workers, progress: Progress) -> Des
         return design
     try:
         require_solvable(horizon, 2)
-        require_room(design, outcomes := for_reaching())
+        require_room(design, outcomes := for_reaching(), LISTED * is_product(design))
     except BanditError as error:
         raise TooLargeError(str(error)) from error
     course, spent = Course(design, outcomes, workers), np.zeros(1)
     limits, found = allowances(stopping, horizon), [inf] * (len(stopping.look) + 1)
     for at, layer in enumerate(course.analyses(progress)):
-        spent = raised_to(spent, layer.t)
-        found[at], spent = _lowest_boundary(layer, stopping.one_sided, spent, limits[at], workers)
+        found[at], spent = _lowest_boundary(
+            _candidates_in(layer, stopping.one_sided, workers),
+            raised_to(spent, layer.t),
+            limits[at],
+        )
         if layer.t < horizon:
             course.take_ended(layer, replace(stopping, efficacy=tuple(found), futility=None))
     return design.but(stopping=replace(stopping, efficacy=tuple(found)))
+
+
+def unconditional_boundaries(
+    design: Design, uniform: Layer | None, workers: Workers, progress: Progress
+) -> dict[int, float]:
+    """By the subjects seen, the z from which an ending's unconditional p-value is within alpha.
+
+    Earlier stops are more extreme, so once a look has a stop that does not reject, nothing later
+    does. `uniform` spares the pass: it is the last layer under uniform priors, with no looks.
+    """
+    stopping, horizon = replace(design.stopping, futility=None), design.problem.horizon
+    found, spent = dict.fromkeys([*stopping.look, horizon], inf), np.zeros(1)
+    if stopping.spending:
+        return dict(zip(found, stopping.efficacy, strict=True))
+    course = Course(design, for_reweighting(horizon), workers)
+    for layer in [uniform] if uniform else course.analyses(progress):
+        if layer.t == horizon:
+            ended = _candidates_in(layer, stopping.one_sided, workers)
+        else:
+            stops = course.take_ended(layer, stopping)
+            ended = _joined(_candidates(x.block, stopping.one_sided, -inf) for x in stops)
+        found[layer.t], spent = _lowest_boundary(ended, raised_to(spent, layer.t), stopping.alpha)
+        if (ended[0] < lowered(found[layer.t])).any():
+            break
+    return found

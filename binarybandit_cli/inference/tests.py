@@ -1,41 +1,42 @@
-"""Three tests that the arms are equally good: z, Fisher's, and one that knows the design.
+"""Four tests that the arms are equally good: z, Fisher's, and two that know the design.
 
-Under the null, the final state given the total successes S does not depend on the common rate:
-
-    P(x | S) = P_uniform(x) (nC + 1) (nD + 1) Hypergeometric(sC; T, S, nC)
-
-The exact test's p-value is the probability, under that law, of a z at least as extreme.
 States are ordered by their *size*: z squared, with the sign of z if the test is one-sided.
 """
 
 from functools import lru_cache
-from math import exp, lgamma
+from math import inf, lgamma
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..evidence.decisions import SLACK
-from ..forward.law import Law
-from ..forward.layer import Block, Layer
+from ..evidence.decisions import SLACK, Decision
+from ..forward.layer import Block
 from ..runtime.jit import kernel, step
-from ..runtime.progress import Progress
-from ..runtime.simd import LANES
-from ..runtime.workers import Workers
 from ..schedule import Stopping
 
-TESTS = "z", "fisher", "exact"
+TESTS = "z", "fisher", "exact", "unconditional"
+TAILS = "d", "c"
 
 # Exact equalities are common, so rounding must not decide them.
 P_SLACK = 1 + 1e-9
 
 
 class Thresholds(NamedTuple):
+    stopping: Stopping
+    exact: Floats  # by S: reject above this size. Empty if there is no such test
+    unconditional: dict[int, float]  # by the subjects seen: reject from this z on. Or empty
+
+
+class Rule(NamedTuple):
+    """The thresholds, as sizes, for the trials that end in one way."""
+
     alpha: float
     one_sided: bool
     z: float  # reject from this size on
-    exact: Floats  # by S: reject above this size. Empty if there is no such test
+    exact: Floats
+    unconditional: float  # likewise
 
 
 @lru_cache(1)
@@ -53,56 +54,6 @@ def size_of(nC: int, nD: int, sC: int, total: int, one_sided: bool) -> float:
     t, lead = nC + nD, float(total * nC - sC * (nC + nD))
     spread = float(total * (t - total)) * (nC * nD)
     return t * lead * (abs(lead) if one_sided else lead) / spread if spread else 0.0
-
-
-@kernel
-def null_law(
-    layer: Layer, total: int, one_sided: bool, log_factorial: Floats, z: Floats, mass: Floats
-) -> int:
-    """List the size and P(x | S) for the live states with this total, and return how many."""
-    count, t, f = 0, layer.t, log_factorial
-    for nD in range(t + 1):
-        box, nC = layer.boxes[nD], t - nD
-        origin, width = (box["start"] - box["lo"]) * LANES, (box["hi"] - box["lo"]) * LANES
-        shared = f[nC + 1] + f[nD + 1] + f[total] + f[t - total] - f[t]
-        first = max(box["r0"], total - min(box["hi"] * LANES - 1, nC))
-        for sD in range(first, min(box["r1"], total - box["lo"] * LANES + 1)):
-            sC = total - sD
-            weight = shared - f[sC] - f[nC - sC] - f[sD] - f[nD - sD]
-            uniform = layer.cells[origin + (sD - box["r0"]) * width + sC]
-            if weight > -70 and uniform > 0:
-                z[count], mass[count] = size_of(nC, nD, sC, total, one_sided), uniform * exp(weight)
-                count += 1
-    return count
-
-
-def exact_tail(uniform: Law, total: int, one_sided: bool) -> tuple[Floats, Floats]:
-    """The sizes, falling, and the null probability of each or a larger one.
-
-    The mass that the pass left out counts as extreme, so the test stays valid.
-    """
-    t = uniform.horizon
-    z, mass = np.empty((2, (min(total, t - total) + 1) * (t + 1)))
-    count = null_law(uniform.layer, total, one_sided, log_factorials(t + 1), z, mass)
-    order = z[:count].argsort()[::-1]
-    tail = mass[order].cumsum()
-    return np.append(np.inf, z[order]), np.append(0, tail) + max(1 - tail[-1], 1e-16)
-
-
-def thresholds_for(
-    stopping: Stopping, uniform: Law | None, workers: Workers, progress: Progress
-) -> Thresholds:
-    """The exact test needs the law under uniform priors, of a trial with no looks."""
-    alpha, one_sided = stopping.alpha, stopping.one_sided
-
-    def largest_accepted(total: int) -> float:
-        assert uniform
-        z, tail = exact_tail(uniform, total, one_sided)
-        return float(z[np.searchsorted(tail[:-1], alpha * P_SLACK, "right")])
-
-    exact = workers.map(largest_accepted, range(uniform.horizon + 1 if uniform else 0), progress)
-    z = -NormalDist().inv_cdf(alpha * P_SLACK / (1 if one_sided else 2))
-    return Thresholds(alpha, one_sided, z * abs(z), np.array(list(exact), float))
 
 
 @step
@@ -131,27 +82,48 @@ def fisher_accepts(
 
 
 @kernel
-def _mark(
-    block: Block, thresholds: Thresholds, accepted: Ints, work: Floats, out: tuple[Floats, ...]
-) -> None:
-    (nC, nD, cells, rows, mass), (by_z, by_fisher, by_exact) = block, out
+def _mark(block: Block, rule: Rule, accepted: Ints, work: Floats, out: Floats) -> None:
+    """`out` is by test and tail, and comes as zeros."""
+    nC, nD, cells, rows, mass = block
     for S in range(cells[0] + rows[0], cells[-1] + rows[-1] + 1):
         accepted[S, 0], accepted[S, 1] = fisher_accepts(
-            nC, nD, S, (thresholds.alpha, thresholds.one_sided), work
+            nC, nD, S, (rule.alpha, rule.one_sided), work
         )
     for i in range(len(rows)):
         for j in range(len(cells)):
             sC, total = cells[j], np.uint64(cells[j] + rows[i])
-            z = size_of(nC, nD, sC, cells[j] + rows[i], thresholds.one_sided)
-            by_z[i, j] = mass[i, j] * (z >= thresholds.z)
-            by_fisher[i, j] = mass[i, j] * ((sC < accepted[total, 0]) | (sC > accepted[total, 1]))
-            if len(thresholds.exact):
-                by_exact[i, j] = mass[i, j] * (min(z * SLACK, z / SLACK) > thresholds.exact[total])
+            size = size_of(nC, nD, sC, cells[j] + rows[i], rule.one_sided)
+            tail = int(sC * nD > rows[i] * nC and not rule.one_sided)
+            if size >= rule.z:
+                out[0, tail, i, j] = mass[i, j]
+            if not accepted[total, 0] <= sC <= accepted[total, 1]:
+                out[1, tail, i, j] = mass[i, j]
+            if len(rule.exact) and min(size * SLACK, size / SLACK) > rule.exact[total]:
+                out[2, tail, i, j] = mass[i, j]
+            if size >= rule.unconditional:
+                out[3, tail, i, j] = mass[i, j]
 
 
-def rejected(block: Block, thresholds: Thresholds) -> dict[str, Floats]:
-    """For each test, the block's mass in the states that it rejects."""
-    out, size = np.empty((len(TESTS), *block.mass.shape)), block.nC + block.nD + 1
+def lowered(z: float) -> float:
+    """The least that counts as equal to it."""
+    return min(z * SLACK, z / SLACK)
+
+
+def rejected(block: Block, decision: Decision, thresholds: Thresholds) -> dict[str, Floats]:
+    """For each test and tail, the block's mass in the states that it rejects.
+
+    The decision is that of a stop, or CONTINUE at the horizon.
+    """
+    (stopping, exact, boundaries), t = thresholds, block.nC + block.nD
+    z = -NormalDist().inv_cdf(stopping.alpha * P_SLACK / (1 if stopping.one_sided else 2))
+    boundary = inf if decision is Decision.FUTILE else lowered(boundaries.get(t, inf))
+    rule = Rule(stopping.alpha, stopping.one_sided, z * abs(z), exact, boundary * abs(boundary))
+    out = np.zeros((len(TESTS), len(TAILS), *block.mass.shape))
     plain = block._replace(mass=np.ascontiguousarray(block.mass))
-    _mark(plain, thresholds, np.empty((size, 2), np.int64), np.empty(size), tuple(out))
-    return dict(zip(TESTS[: None if len(thresholds.exact) else -1], out, strict=False))
+    _mark(plain, rule, np.empty((t + 1, 2), np.int64), np.empty(t + 1), out)
+    return {
+        f"{test}_{tail}": part
+        for test, parts, given in zip(TESTS, out, (1, 1, len(exact), len(boundaries)), strict=True)
+        for tail, part in zip(TAILS, parts, strict=True)
+        if given
+    }

@@ -202,7 +202,7 @@ def _check(design: Design, cases: Cases, sampling: Sampling | None, local: bool)
     if sampling:
         sampling.games(design, cases)
         return
-    cases.require_horizon(design.problem.horizon)
+    cases.require_horizon(design)
     try:
         if needs_cohorts(design):
             require_listable(design.schedule, design.problem.horizon)
@@ -226,7 +226,8 @@ def _task(
         absolute = f"{os.path.abspath(file)}:{name}"
     points = [(x.c.tolist(), x.d.tolist(), x.crossed) for x in cases.points]
     conduct = design.schedule, design.stopping
-    key = __version__, identity, label, code, points, cases.drift, cases.tests, conduct, sampling
+    asked = cases.drift, cases.tests, cases.unconditional, cases.level
+    key = __version__, identity, label, code, points, asked, conduct, sampling
     path = folder / "cases" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.jsonl"
     return Evaluate(label, absolute, code, problem, *conduct, cases, sampling, needs, path)
 
@@ -298,9 +299,9 @@ def sweep(
 ) -> Study:
     """Evaluate every combination, keeping designs and results in the folder `out`.
 
-    It takes `theta`, `null`, `grid`, `tests` and the stops as `evaluate` does. With `runs` and
-    `seed`, the cases are simulated instead. With the address of a Dask `scheduler`, its workers do
-    the work. A case that fails does not stop the others.
+    It takes `theta`, `null`, `grid`, `tests`, `unconditional`, `interval`, `level` and the stops as
+    `evaluate` does. With `runs` and `seed`, the cases are simulated instead. With the address of a
+    Dask `scheduler`, its workers do the work. A case that fails does not stop the others.
     `force` discards checkpoints that another version of `bb` left.
     """
     asked |= {"prior_c": prior_c, "prior_d": prior_d, "drift": drift}

@@ -25,6 +25,8 @@ class Sampling(NamedTuple):
         """One for each theta, all checked."""
         if cases.drift:
             raise InputError("A simulation has no drift. Leave out either --runs or --drift.")
+        if cases.unconditional or cases.level:
+            raise InputError("--unconditional and --interval are exact. Leave out them or --runs.")
         if not cases.points:
             raise InputError("--runs needs true success rates. Give --theta, --null or --grid.")
         return games_of(design, None, cases.thetas, self.seed, None, cases.tests, {}, ExitStack())

@@ -7,7 +7,7 @@ import click
 from .. import options
 from ..usage import Command
 
-OF_THE_CASES = "theta", "grid", "null", "tests"
+OF_THE_CASES = "theta", "grid", "null", "tests", "unconditional", "interval", "level"
 
 
 def list_designs(style: str) -> None:

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from ...evaluation.measures import Evaluation
-from ...inference.tests import TESTS
+from ...inference.tests import TAILS, TESTS
 from .output import print_table, printable
 
 Results = Sequence[Evaluation]
@@ -31,13 +31,18 @@ MEASURES = {
     "reject_for_d": "Decides for D",
     "reject_for_c": "Decides for C",
     "prob_futile": "Stops for futility",
-    **{f"reject_{test}": f"Rejects: {test} test" for test in TESTS},
 }
+for test in TESTS:
+    MEASURES[f"reject_{test}"] = f"Rejects: {test} test"
+    MEASURES |= {f"reject_{test}_{tail}": f"  for {tail.upper()}" for tail in TAILS}
+MEASURES |= {"coverage": "Interval: coverage", "mean_width": "  mean width"}
+BY_TAIL = {f"reject_{test}_{tail}" for test in TESTS for tail in TAILS}
 REJECTIONS = {"reject": "the decision"} | {f"reject_{test}": f"{test} test" for test in TESTS}
 WORST = "regret", "prob_wrong_imbalance", "prob_empty_arm", "bias", "rmse"
 BRIEF = {"successes_mean": "successes", "regret": "regret", "share_c": "on C", "bias": "bias"}
 BRIEF |= {"subjects_mean": "enrolled", "reject": "decides"}
-BRIEF |= {f"reject_{test}": f"rejects:\n{test}" for test in TESTS}
+BRIEF |= {f"reject_{test}": f"{test[:6]}\ntest" for test in TESTS}
+INTERVAL = {"coverage": "coverage", "mean_width": "mean width"}
 
 
 def grouped(results: Results, key: Callable[[Evaluation], Any]) -> dict[Any, list[Evaluation]]:
@@ -79,7 +84,7 @@ def conduct_of(results: Results) -> str:
             f", {name.replace('_', '-')} {getattr(x, name):g}" if getattr(x, name) else ""
             for x in results
         }
-        for name in ("cohort", "delay", "alpha", "stop_if_best")
+        for name in ("cohort", "delay", "alpha", "stop_if_best", "level")
     ]
     parts.append({", one-sided" * bool(x.one_sided) for x in results})
     return "".join(part.pop() for part in parts if len(part) == 1)
@@ -127,17 +132,16 @@ def _by_look(result: Evaluation) -> dict[str, str]:
 
 def _print_case(results: Results) -> None:
     first, fields = results[0], present(results, MEASURES)
-    columns = {
-        x.design: {text: _cell(x, name) for name, text in fields.items()} | _by_look(x)
-        for x in results
-    }
+    if all(x.one_sided for x in results):  # they have one tail
+        fields = {name: text for name, text in fields.items() if name not in BY_TAIL}
+    columns = {x.design: {name: _cell(x, name) for name in fields} | _by_look(x) for x in results}
     if len({(x.cohort or 1, x.delay or 0) for x in results}) > 1:
         for x in results:
             columns[x.design]["Cohort, delay"] = f"{x.cohort or 1}, {x.delay or 0}"
     labels = list({label: None for cells in columns.values() for label in cells})
     _side_by_side(
         f"T = {first.horizon}, {case_of(first)}{conduct_of(results)}",
-        labels,
+        [fields.get(x, x) for x in labels],
         {design: [cells.get(x, "-") for x in labels] for design, cells in columns.items()},
     )
 
@@ -146,17 +150,24 @@ def _print_listing(results: Results) -> None:
     first, fields = results[0], present(results[:1], BRIEF)
     if first.looks is not None and first.reject_z is not None:  # all would not fit
         del fields["regret"], fields["bias"]
-    rows = [[_theta(x), *(_cell(x, field) for field in fields)] for x in results]
     title = f"{printable(first.design)}, T = {first.horizon}{drift_of(first)}{conduct_of(results)}"
-    print_table(rows, ["theta", *fields.values()], title=title)
+    for shown, heading in (fields, title), (present(results, INTERVAL), "Its exact interval"):
+        if shown:
+            rows = [[_theta(x), *(_cell(x, field) for field in shown)] for x in results]
+            print_table(rows, ["theta", *shown.values()], title=heading)
+
+
+def _badness(result: Evaluation, field: str) -> float:
+    size = round(abs(value_of(result, field) or 0), 10)
+    return -size if field == "coverage" else size
 
 
 def _print_worst(title: str, results: Results, fields: dict[str, str]) -> None:
-    """For each design, the largest size of each field, and where it occurs."""
+    """For each design, the worst value of each field, and where it occurs."""
     columns: dict[str, list[str]] = {}
     for design, rows in grouped(results, lambda x: x.design).items():
         for field in fields:
-            worst = max(rows, key=lambda x: round(abs(value_of(x, field) or 0), 10))
+            worst = max(rows, key=lambda x: _badness(x, field))
             columns.setdefault(design, []).extend([_cell(worst, field), _theta(worst)])
     _side_by_side(
         title, [line for label in fields.values() for line in (label, "  at theta")], columns
@@ -175,7 +186,7 @@ def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -
         if len(grids[0]) > LISTED:
             fields = {
                 x: MEASURES[x] for x in WORST if any(abs(getattr(y, x) or 0) > 1e-9 for y in swept)
-            }
+            } | present(swept, {x: MEASURES[x] for x in INTERVAL})
             _print_worst(
                 f"T = {horizon}{drift_of(rows[0])}, worst of {len(grids[0]):,} points",
                 swept,

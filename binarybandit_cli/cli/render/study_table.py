@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...evaluation.measures import NAMES, OPTIONAL
+from ...evaluation.measures import NAMES, OF_THE_INTERVAL, OF_THE_TESTS, OPTIONAL
 from ...runtime.files import new_file
 from ...study.api import Evaluate, Study
 from ...study.sampling import SIMULATED
@@ -29,14 +29,16 @@ _WORDS = {"True": True, "False": False, "NA": None}
 
 
 def _columns(cases: list[Evaluate]) -> list[str]:
-    """Only a study with a schedule or stops has their columns."""
-    conduct = ["cohort", "delay", "stopping"]
+    """Only a study with a schedule or stops, tests or the interval has their own columns."""
+    conduct, asked = ["cohort", "delay", "stopping"], cases[0].cases
+    exact = [name for name in NAMES if name not in OF_THE_TESTS + OF_THE_INTERVAL]
+    added = OF_THE_TESTS * asked.tests + OF_THE_INTERVAL * bool(asked.level)
     if cases[0].sampling:
         names = [*conduct, "theta_c", "theta_d", *SIMULATED]
     elif any(x.settings["stopping"] or not x.schedule.immediate for x in cases):
-        names = [*conduct, *NAMES]
+        names = [*conduct, *exact, *added]
     else:
-        names = [name for name in NAMES if name not in OPTIONAL]
+        names = [name for name in exact if name not in OPTIONAL] + added
     return [*dict.fromkeys(["design", *_PROBLEM, *names, "file"])]
 
 
@@ -121,5 +123,8 @@ class Table:
         asked = (parsed.get("theta_c"), parsed.get("theta_d")) in self.thetas[case.cases.drift]
         noted = any(row[name] for name in row.keys() - parsed.keys())
         same_level = parsed.get("alpha") in (None, case.stopping.alpha)
+        same_level &= parsed.get("level") in (None, case.cases.level)
         tested = case.cases.tests or parsed.get("reject_z") is None
+        if parsed.get("reject_unconditional") is not None:
+            tested = case.cases.has_unconditional(case.problem.horizon)
         return case if asked and same_level and tested and not noted else None
