@@ -94,6 +94,21 @@ def test_a_file_with_no_test():
     assert hopeful[1::2] == shown([6, for_d], 3)
 
 
+def test_a_design_for_a_power_brings_its_target():
+    wanted = {"power": 0.7, "difference": 0.5, "control": (0.1, 0.3)}
+    solution = bb.solve(24, **wanted, one_sided=True, randomize=0.9, out="power.h5")
+    bb.write_report("power.h5", "power.html", runs=100)
+    page = Path("power.html").read_text()
+    title = "Least power for a difference of 0.5, with C's rate from 0.1 to 0.3 (target 70%)"
+    assert row(page, title)[0] == shown(solution.power, 3)
+    assert row(page, "Largest type I error (")[0] <= solution.type_one_error + 5e-5
+    solve, report, _ = commands_in(page)
+    run(solve), run(report)
+    assert Path("report.html").read_text() == page.replace("power.h5", "design.h5")
+    with pytest.raises(bb.InputError, match="has its own"):
+        bb.write_report("power.h5", "other.html", difference=0.3)
+
+
 def z_of(sC, nC, sD, nD):
     with np.errstate(all="ignore"):
         pooled = (sC + sD) / (nC + nD)

@@ -11,7 +11,7 @@ from scipy.special import roots_sh_jacobi
 from ..arrays import Floats
 from ..design import Design
 from ..evaluation.api import evaluate, final_laws
-from ..evaluation.cases import Cases
+from ..evaluation.cases import cases_of
 from ..evaluation.measures import Evaluation
 from ..evaluation.sums import Points
 from ..forward.law import Law
@@ -76,7 +76,7 @@ def _average(rows: Rows, weights: Floats) -> Average:
 
 def _at(design: Design, sets: list[Points], workers: Workers, progress: Progress) -> list[Rows]:
     """One forward pass serves them all."""
-    (cases := Cases(sets, 0.0, False)).require_room(design)
+    (cases := replace(cases_of(), points=sets)).require_room(design)
     rows = cases.evaluate(design, workers, progress)
     return [list(islice(rows, len(points.pairs()[0]))) for points in sets]
 
