@@ -3,6 +3,7 @@ from .designs.index_api import index as index
 from .errors import BanditError as BanditError
 from .errors import DamagedFileError as DamagedFileError
 from .errors import InputError as InputError
+from .errors import PowerError as PowerError
 from .evaluation.api import evaluate as evaluate
 from .evaluation.api import final_laws as final_laws
 from .evaluation.measures import Evaluation as Evaluation

@@ -17,7 +17,6 @@ from twins import dense_measures
 
 import binarybandit_cli as bb
 from binarybandit_cli.designs.resolve import two_arm_designs
-from binarybandit_cli.inference.boundaries import stays_within
 
 
 def test_reference_answers():
@@ -262,15 +261,6 @@ def test_spending_holds_at_every_rate_and_no_boundary_could_be_lower(design, sid
         z = [z_of(*x) for x in law.table()[0].tolist() if sum(x) == t]
         lower = max(x for x in (z if sides == 1 else map(abs, z)) if x < (boundary or 99) - 1e-9)
         assert rejected_by(at, [*found.efficacy[:at], lower]) > limit * (1 - 1e-4)
-
-
-def test_a_narrow_peak_between_rates_is_not_missed():
-    shares = 1.0 * (np.arange(301) == 7)
-    peak = stats.binom.pmf(7, 300, 7 / 300)
-    assert (stays_within(shares, peak * (1 + 1e-8)), stays_within(shares, peak * (1 - 1e-8))) == (
-        True,
-        False,
-    )
 
 
 @pytest.mark.parametrize("futility", [None, 0])

@@ -110,6 +110,8 @@ def test_the_maximum_of_a_polynomial():
     shares = np.random.default_rng(0).random(41) ** 4
     values = stats.binom.pmf(np.arange(41), 40, np.linspace(0, 1, 20001)[:, None]) @ shares
     assert values.max() <= highest(shares) * (1 + 1e-11) <= values.max() + 1e-6
+    for limit in values.max() - 1e-6, values.max() + 1e-6:
+        assert (highest(shares, limit) > limit) == (values.max() > limit)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -180,7 +182,7 @@ def test_all_intervals_at_once_are_those_found_alone():
 
 
 def test_the_adjustment_removes_most_of_the_bias():
-    """These are the figures in docs/trial.md."""
+    """These are the figures in docs/results.md."""
     name, found = "thompson", []
     with space_of(name, 20) as space:
         laws = [x.table() for x in bb.final_laws(name, 20, theta=[(0.3, 0.5), (0.2, 0.7)])]
@@ -194,8 +196,7 @@ def test_the_adjustment_removes_most_of_the_bias():
             )
             errors, weights = np.array(both) - truth, mass[kept] / mass[kept].sum()
             found += [*errors @ weights, *np.sqrt(errors**2 @ weights)]
-    print(np.round(found, 3).tolist())
-    assert 0
+    assert np.round(found, 3).tolist() == [0.027, 0.008, 0.267, 0.248, 0.049, -0.003, 0.229, 0.215]
 
 
 @pytest.mark.parametrize(

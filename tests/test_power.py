@@ -27,7 +27,8 @@ PROBLEMS = [
 
 
 def likelihoods(states, c, d):
-    return (np.stack([c, 1 - c, d, 1 - d], 1)[:, None] ** np.array(states)).prod(-1)
+    logs = np.log(np.maximum([c, 1 - c, d, 1 - d], 1e-300)).T @ np.transpose(states)
+    return np.exp(np.maximum(logs, -100))
 
 
 def regions(problem, c, d):

@@ -117,7 +117,27 @@ def simulations(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
         yield Timing(f"{runs:,} runs", name, horizon, seconds, None, peak, None)
 
 
+def trials(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    """The difference shrinks with the horizon, so that 1:1 allocation barely has the power."""
+    design, test = folder / "design.h5", "--one-sided --alpha 0.025 --randomize 0.9"
+    power = f"--power 0.8 --difference {min(0.25 * (130 / horizon) ** 0.48, 0.65):.2f}"
+    power, cohort = f"{power} --control 0.15 0.35 {test}", -(-horizon // 13)
+    on_c, on_d = horizon // 3, horizon - horizon // 3
+    state = f"{on_c // 4} {on_c - on_c // 4} {on_d // 2} {on_d - on_d // 2}"
+    solve = *BB, "solve", "--T", horizon, "--out", design, "--force"
+    cases = {
+        "cohorts": (*solve, "--cohort", cohort),
+        "delay, look": (*solve, *f"--cohort {cohort} --delay 1 --look {4 * cohort} {test}".split()),
+        "power": (*solve, *power.split()),
+        "analyze": (*BB, "analyze", design, "--state", *state.split()),
+    }
+    for case, arguments in cases.items():
+        runs = [measure(*arguments, "--threads", threads) for _ in range(2)]  # the first compiles
+        yield Timing(case, "bb", horizon, runs[1][0], None, runs[1][1], design.stat().st_size)
+
+
 SUITES = {
+    "trial": (trials, (130,)),
     "simulate": (simulations, (10_000,)),
     "evaluate": (evaluations, (150, 300)),
     "solve": (solves, (60, 120, 180, 240, 300, 500)),

@@ -1,13 +1,7 @@
-"""Efficacy boundaries that are exact for a design, from Lan and DeMets's spending functions.
-
-At a common success rate θ, the chance of any set of states with N subjects is Σ_S share[S] ·
-Binomial(S; N, θ), where share[S] is the set's probability given S successes in all. That is a
-polynomial in Bernstein's form, so its maximum over θ can be bounded, and not only sampled.
-"""
+"""Efficacy boundaries that are exact for a design, from Lan and DeMets's spending functions."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
 from math import e, erfc, inf, log1p, sqrt
 from statistics import NormalDist
 
@@ -25,6 +19,7 @@ from ..model import require_solvable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..schedule import Stopping
+from .bernstein import highest, raised_to
 from .tests import P_SLACK, log_factorials, lowered
 
 LISTED = 8  # a layer's candidates take the memory of so many layers
@@ -41,35 +36,6 @@ def allowances(stopping: Stopping, horizon: int) -> list[float]:
     else:
         spent = [erfc(-NormalDist().inv_cdf(alpha / 2) / sqrt(2 * share)) for share in shares]
     return [sides * x for x in (*spent, alpha)]
-
-
-@lru_cache(1)
-def _halving(degree: int) -> Floats:
-    """What takes Bernstein coefficients on an interval to those on its first half."""
-    matrix = np.eye(degree + 1)
-    for row in range(1, degree + 1):
-        matrix[row] = (matrix[row - 1] + np.roll(matrix[row - 1], 1)) / 2
-    return matrix.T
-
-
-def stays_within(shares: Floats, limit: float) -> bool:
-    """At every θ. On an interval, the coefficients are bounds, and those at its ends are values."""
-    pieces, halving = shares[None], _halving(len(shares) - 1)
-    for _ in range(40):
-        if not len(pieces := pieces[pieces.max(axis=1) > limit]):
-            return True
-        if pieces[:, [0, -1]].max() > limit:
-            return False
-        pieces = np.concatenate([pieces @ halving, pieces[:, ::-1] @ halving])
-    return False
-
-
-def raised_to(shares: Floats, degree: int) -> Floats:
-    """The same polynomial, by the total successes of more subjects."""
-    for n in range(len(shares), degree + 1):
-        total = np.arange(n + 1)
-        shares = (total * np.append(0, shares) + (n - total) * np.append(shares, 0)) / n
-    return shares
 
 
 def _candidates(block: Block, one_sided: bool, over: float) -> Candidates:
@@ -103,7 +69,7 @@ def _lowest_boundary(candidates: Candidates, spent: Floats, limit: float) -> tup
         trial = float(sample[len(sample) // 2])
         rejected = z >= lowered(trial)
         more = spent + np.bincount(total, share * rejected, len(spent))
-        if stays_within(more, limit * P_SLACK):
+        if highest(more, limit * P_SLACK) <= limit * P_SLACK:
             boundary, spent, left = trial, more, ~rejected
         else:
             left = z > -lowered(-trial)

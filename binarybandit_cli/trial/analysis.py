@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from math import erfc, sqrt
 from typing import Any, Unpack
 
-from scipy.stats import fisher_exact
-
 from ..checks import items, listed, real, whole
 from ..design import Design
 from ..errors import InputError
@@ -15,6 +13,7 @@ from ..evidence.best import compiled_tail
 from ..evidence.beta import difference_interval, quantile
 from ..evidence.decisions import Decision, z_of
 from ..evidence.greater import prob_greater
+from ..inference.exact import fisher_p
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, shares_of, unwatched
@@ -36,7 +35,7 @@ DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue"
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
-    """docs/trial.md defines the fields."""
+    """docs/results.md defines the fields."""
 
     horizon: int
     sC: int
@@ -241,9 +240,7 @@ def _unadjusted(design: Design, state: State, ended: bool) -> dict[str, Any]:
     z = z_of(sC + fC, sD + fD, sC, sD) / sqrt(2)
     return {
         "p_z": erfc(z) / 2 if one_sided else erfc(abs(z)),
-        "p_fisher": float(
-            fisher_exact([state[:2], state[2:]], "less" if one_sided else "two-sided").pvalue
-        ),
+        "p_fisher": fisher_p(state, one_sided),
     }
 
 
@@ -297,6 +294,8 @@ def _caveat(design: Design, conduct: Audit, subjects: int, missing: int) -> str 
         return conduct.doubt
     if missing:
         return f"The design's law needs every outcome, and {missing} of {subjects} are missing."
+    if conduct.record and design.exploration and design.scoring.clip:
+        return conduct.doubt or "With a clip, allocate does not keep to this design's law exactly."
     if conduct.confirmed and not conduct.on_schedule and not design.ignores_outcomes:
         return (
             "The design's law assumes that every outcome was final when it was due, and "

@@ -8,7 +8,9 @@ from ..usage import Command
 
 @click.command(cls=Command)
 @click.argument(
-    "suite", type=click.Choice(["solve", "lookup", "evaluate", "simulate"]), default="solve"
+    "suite",
+    type=click.Choice(["solve", "lookup", "evaluate", "simulate", "trial"]),
+    default="solve",
 )
 @options.horizon("A horizon to time. Repeats.", multiple=True)
 @options.plot
