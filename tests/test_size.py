@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_matches, error, process, record, references, run
+from helpers import assert_matches, error, process, record, records, references, run
 from scipy.stats import binom
 
 import binarybandit_cli as bb
@@ -103,6 +103,20 @@ def test_the_table_names_a_larger_trial_that_falls_short():
     text = run("size --design alternate --cohort 2", wanted, TEST)
     assert "needs T = 26" in text
     assert "can fall short, as at T = 28." in text
+
+
+def test_the_optimal_design_is_the_smallest_that_can_be_solved():
+    first, *larger = records("size --design optimal:randomize=0.9 --cohort 2 --plot p.svg", SMALL)
+    solve = f"solve --randomize 0.9 --cohort 2 {SMALL} --T"
+    solved = record(solve, first["horizon"])
+    assert_matches(first, {"successes_prior": solved["value"], "power": solved["power"]})
+    assert "bb size" in error(solve, first["horizon"] - 2)
+    growth = [row["horizon"] / first["horizon"] for row in larger]
+    assert growth == pytest.approx([1.1, 1.25, 1.5], abs=0.05)
+    assert all(x["power"] >= 0.8 and x["type_one_error"] <= 0.025 for x in (first, *larger))
+    shares = [x["successes_prior"] / x["horizon"] for x in (first, larger[-1])]
+    assert 0.5 < shares[0] < shares[1]
+    assert "1:1 allocation" in Path("p.svg").read_text()
 
 
 def test_config_csv_plot_and_progress():

@@ -17,6 +17,7 @@ from ..evaluation.cases import Pair
 from ..inference.power import assess
 from ..model import Requirement
 from ..planning.api import solve
+from ..planning.power import MOST_SUBJECTS
 from ..runtime.progress import Progress, between, unwatched
 from ..runtime.workers import Workers
 from ..schedule import SPENDINGS, Flags, Schedule, Stopping, conduct_of, given_in
@@ -162,11 +163,13 @@ class Sizer:
             rows[horizon] = self._solved(label, horizon, variant)
             return rows[horizon].power
 
-        search, even = self._search(label, power_at, 2 * variant["min_per_arm"]), self.even()
+        search = self._search(label, power_at, 2 * variant["min_per_arm"], MOST_SUBJECTS)
+        even = self.even()
         guess = even.horizon if even else normal_size(self.requirement, self.stopping)
         smallest = search.lowest(search.crossing(guess), RUN_SOLVES, clearly=1)
         step = self.schedule.cohort
-        larger = sorted({round(smallest * x / step) * step for x in LARGER} - {smallest})
+        wanted = {round(smallest * x / step) * step for x in LARGER}
+        larger = [x for x in search.horizons if x in wanted and x > smallest]
         for horizon in larger:
             search.power(horizon)
         near = [rows[x] for x in sorted(rows) if 0 < abs(x - smallest) <= NEIGHBOURS * step]
@@ -174,17 +177,19 @@ class Sizer:
         bought = [rows[x] for x in larger]
         return Sizing(self.requirement, rows[smallest], bought, near, even, search.powers)
 
-    def _search(self, label: str, power_at: Callable[[int], float], least: int = 0) -> Search:
+    def _search(
+        self, label: str, power_at: Callable[[int], float], least: int = 0, limit: int = MAX_SIZE
+    ) -> Search:
         """Over the whole cohorts that leave room for the looks."""
         step, required = self.schedule.cohort, self.requirement.required_power
         least = max(least, 2, *(self.schedule.first_to_see(x) + 1 for x in self.stopping.look))
         needed = max(least, step, round(normal_size(self.requirement, self.stopping)))
-        if needed > MAX_SIZE // step * step:
+        if needed > limit // step * step:
             raise PowerError(
                 f"This trial needs about {needed:,} subjects or more, and the search stops at "
-                f"T = {MAX_SIZE:,}. Check a size that large with bb evaluate or bb simulate."
+                f"T = {limit:,}. Check a size that large with bb evaluate or bb simulate."
             )
-        horizons = range(self.schedule.count(least) * step, MAX_SIZE + 1, step)
+        horizons = range(self.schedule.count(least) * step, limit + 1, step)
         return Search(label, horizons, power_at, required, self.stopping)
 
     def _search_named(self, design: DesignLike) -> tuple[Search, int, Callable[[int], Size]]:
