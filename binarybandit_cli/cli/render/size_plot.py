@@ -49,7 +49,8 @@ def _successes(axes: "Axes", sizing: Sizing, rows: list[Size], field: str) -> No
         marked.append(even)
     for row, point in zip(marked, zip(*points(marked), strict=True), strict=True):
         text = f"{getattr(row, field):.1f} of {row.horizon}"
-        axes.annotate(text, point, (0, 7), textcoords="offset points", ha="center", size="small")
+        offset = 0, -14 if row is sizing.smallest else 7
+        axes.annotate(text, point, offset, textcoords="offset points", ha="center", size="small")
     low, high = axes.get_ylim()
     room = max(0.02 - (high - low), 0) / 2 + 0.08 * (high - low)  # rounding is no trend
     axes.set_ylim(low - room, high + room)
