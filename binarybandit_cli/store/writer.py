@@ -11,7 +11,7 @@ import io
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures  # which loads its pool only when it is used
 from typing import Any, BinaryIO, ClassVar, Self
 
 import h5py
@@ -88,7 +88,7 @@ class Writer(ABC):
 
     def __init__(self, draft: BinaryIO, index: NDArray[Any], chunk_bytes: int) -> None:
         self._file = _ErrorHoldingFile(draft.fileno(), "r+", closefd=False)
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = futures.ThreadPoolExecutor(1)
         self._index, self._chunk_bytes = index, chunk_bytes
         self._log: list[tuple[int, int]] = []  # each chunk's stream and first row
 
@@ -147,7 +147,7 @@ class Writer(ABC):
         self._log.append((number, self._streams[number].written))
         self._await(self._thread.submit(self._streams[number].put, chunk))
 
-    def _await(self, job: Future[None]) -> None:
+    def _await(self, job: futures.Future[None]) -> None:
         try:
             job.result()
         finally:

@@ -10,7 +10,6 @@ from ..errors import InputError
 from ..evidence.decisions import Decision, decisions_in, z_of
 from ..model import State
 from ..runtime.progress import Progress, unwatched
-from ..runtime.workers import Workers
 from .form import Outcome
 from .log import Log
 
@@ -27,6 +26,7 @@ def bounded(design: Design, threads: int | None, progress: Progress = unwatched)
     if not design.stopping.needs_boundaries:
         return design
     from ..inference.boundaries import with_boundaries
+    from ..runtime.workers import Workers
 
     with Workers(threads) as workers:
         return with_boundaries(design, workers, progress)

@@ -94,6 +94,8 @@ def omissions(x: "Analysis") -> Iterator[str]:
     for name, reason in x.reasons.items():
         names["See the audit." if reason == x.doubt else reason].append(NAMES[name])
     for reason, (*others, last) in names.items():
+        if not others and last == NAMES["exact"] and x.planned != "exact":
+            continue
         everything = len(others) + 1 >= len(NAMES) - 1 and x.p_rerandomized is None
         listed = f"{', '.join(others)} or {last}" if others else last
         listed = "p-value or interval that rests on the design" if everything else listed

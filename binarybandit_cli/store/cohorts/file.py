@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
@@ -14,7 +14,6 @@ from ...arrays import Ints, groups
 from ...errors import InputError
 from ...evidence.decisions import decisions_in
 from ...model import Action, CohortProblem
-from ...runtime.workers import Workers
 from ...schedule import Cohort
 from ..header import Header, Layout, digest_of, require, text, text_of
 from ..reader import MISFIT, DesignFile
@@ -22,6 +21,9 @@ from ..writer import Writer, deflate
 from .plans import PlannedDesign
 from .shape import MAX_SIZE, cells_in, code_of, code_type, plan_in
 from .situations import ABSENT, Plan, checked_pending, located, plan_from, plans_of
+
+if TYPE_CHECKING:
+    from ...runtime.workers import Workers
 
 LAYOUT = Layout("cohort-plans", 2, lambda problem: isinstance(problem, CohortProblem))
 ENTRY = np.dtype([("cohort", "<u4"), ("crc", "<u4")])
@@ -65,7 +67,7 @@ def _sealed(header: Header, symmetric: bool) -> dict[str, Any]:
 
 
 def pieces_of(
-    problem: CohortProblem, cohort: Cohort, codes: NDArray[Any], workers: Workers
+    problem: CohortProblem, cohort: Cohort, codes: NDArray[Any], workers: "Workers"
 ) -> Iterator[Piece]:
     """All of a cohort's codes, for the writer."""
     length = _chunk_length(problem)
