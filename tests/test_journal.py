@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -267,9 +268,35 @@ def test_a_stop_holds_for_a_site_with_a_stale_log():
     assert analyze(rows, **settings).decision == "D"
 
 
+def test_a_slip_that_stops_the_trial_can_be_undone():
+    settings = {"design": "alternate", "horizon": 12, "look": 4, "efficacy": [1.9, 1.9]}
+    rows = drive(4, lambda at, now, y: int(at % 2 or at == 0), **settings)
+    with pytest.raises(bb.InputError, match="stopped for D"):
+        allocate([(*rows[0][:2], 0), *rows[1:]], "new", **settings)
+    for call in partial(allocate, rows, "new"), partial(analyze, rows):
+        with pytest.raises(bb.InputError, match="add --correct P0"):
+            call(**settings)
+    assert analyze(rows, correct="P0", **settings).decision == "continue"
+    assert allocate(rows, "new", correct="P0", **settings).arm == "C"
+    assert analyze(rows, **settings).decision == "continue"
+
+
+def test_a_stop_that_was_held_up_by_a_late_outcome_has_its_p_value():
+    settings = {"design": "alternate", "horizon": 12, "look": 4, "efficacy": [1.9, 1.9]}
+    settings |= {"one_sided": True, "futility": 0}
+    rows = drive(5, lambda at, now, y: "" if at == 3 and now < 5 else 1 - at % 2, **settings)
+    x = analyze(rows, **settings)
+    assert (x.decision, x.p_unconditional, x.caveat) == ("futile", pytest.approx(1), None)
+    x = analyze([(name, arm, 1 - y) for name, arm, y in rows], **settings)
+    assert (x.decision, x.caveat[:18]) == ("D", "It enrolled 1 more")
+
+
 def test_a_journal_begun_midway_needs_the_key_for_the_subjects_before_it():
     whole = drive(16, journal=None)
-    assert [allocate(whole[:at], f"P{at}").arm for at in range(6, 16)] == [x[1] for x in whole[6:]]
+    with pytest.raises(bb.InputError, match="is new, but the log already has 6 subjects"):
+        allocate(whole[:6], "P6")
+    arms = [allocate(whole[:at], f"P{at}", begin_journal=at == 6).arm for at in range(6, 16)]
+    assert arms == [x[1] for x in whole[6:]]
     assert "The first 6 subjects" in analyze(whole).withheld
     assert analyze(whole[::-1], key=KEY).p_exact == analyze(whole, key=KEY, journal=None).p_exact
 

@@ -110,3 +110,11 @@ def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[st
         }
     )
     return settings | {"form": form, "log": files[0] if files else None}
+
+
+correct_option = click.option(
+    "--correct",
+    metavar="ID",
+    multiple=True,
+    help="Take this subject's outcome from the log, though the journal has corrected it. Repeats.",
+)

@@ -8,7 +8,6 @@ that has passed is ever returned, so nothing rests on the optimiser.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from math import inf
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError, PowerError
+from ..evidence.beta import expected_maximum
 from ..evidence.decisions import decide, z_of
 from ..inference.power import Assessment, assess
 from ..model import CohortProblem, Solution, State
@@ -47,7 +47,7 @@ class PowerSolver(SpendingSolver):
             raise InputError(f"--power is for up to {MOST_SUBJECTS} subjects.")
         super().__init__(problem, start, precision)
         assert problem.requirement
-        self.requirement, self._steps = problem.requirement, count(1)
+        self.requirement, self._steps = problem.requirement, 0
         self.subjects = problem.horizon + problem.after
 
     def estimate(self, job: Job) -> Estimate:
@@ -62,7 +62,7 @@ class PowerSolver(SpendingSolver):
         #: A bound under this, the value of the worse arm alone, shows the power to be out of reach.
         self.floor = self.low + 0.9 * self.subjects * worst - self.penalty * (not sure)
         self.penalty *= SURE if sure else 1
-        self._report, most, best = progress, 0.0, None
+        self._report, most, best, found = progress, 0.0, None, 0
         for assessment, trial in self._rounds():
             if not assessment.excesses:
                 most = max(most, assessment.power)
@@ -70,7 +70,8 @@ class PowerSolver(SpendingSolver):
                 continue
             value = self._value_of(assessment.design, unwatched)
             bound = self._bound(trial.prices, assessment.design.stopping)
-            enough = best is not None or bound - value < GAP * abs(bound)
+            bound, found = min(bound, self._ceiling()), found + 1
+            enough = bound - value < GAP * abs(bound) * found or found == 4
             if best is None or value > best.value:
                 best = Found(value, max(bound, value), assessment)
             if enough:
@@ -85,15 +86,24 @@ class PowerSolver(SpendingSolver):
         progress(1)
         self.best, self.value, self.exact = best, best.value, best.assessment.design.stopping
 
+    def _ceiling(self) -> float:
+        """The value of knowing the better arm."""
+        known = self.subjects * expected_maximum(*self.problem.priors)
+        return inf if self.problem.finale else known
+
     def _rounds(self) -> Iterator[tuple[Assessment, Trial]]:
-        """If the power seems out of reach, a few rounds strain for as much as can be had."""
+        """If the power seems out of reach, some rounds strain for as much as can be had.
+
+        Steps that lead to no design that meets its constraints use up the search's patience.
+        """
         problem, wanted = self.problem, self.requirement.required_power
         planned = replace(problem.stopping, efficacy=rough_boundaries(problem))
-        straining, strained, margin = False, 0, 0.0
+        straining, margin, patience = False, 0.0, 40 + 5000 // problem.horizon
         limits = list(first_limits(problem, self.requirement))
         each = self.subjects / 13 / sum(x.at == POWER for x in limits)
         prices = {x: each if x.at == POWER else 0.5 for x in limits}
         for _ in range(ROUNDS):
+            before = self._steps
             trial = self._priced(prices, planned, None if straining else margin)
             if trial.bound < self.floor and not straining:
                 straining, prices = True, {x: 30 * price for x, price in prices.items()}
@@ -111,8 +121,8 @@ class PowerSolver(SpendingSolver):
                 planned = assessment.design.stopping
             if not straining and trial.slack.min() >= 0 and (not new or problem.stopping.look):
                 margin = 1.5 * margin + min(max(short, 0), 0.002)
-            strained += straining and short > 0
-            if strained >= (1 if short > 0.03 and self.problem.randomize < 1 else 3):
+            patience -= (self._steps - before + 5) * (straining or trial.slack.min() < 0)
+            if short > 0 and (patience < 0 or straining and short > 0.03 and problem.randomize < 1):
                 return
             straining &= short > 0
 
@@ -137,7 +147,8 @@ class PowerSolver(SpendingSolver):
             fall = total / (STRAIN * self.subjects)
             margin, bound = 1 - self.requirement.required_power - fall, bound - total * fall / 2
         chances = constraints.chances(self.design, self.workers)
-        self._report(1 - 0.92 ** next(self._steps))
+        self._steps += 1
+        self._report(1 - 0.92**self._steps)
         slack = constraints.signs * (chances - constraints.goals) - margin * constraints.is_power
         return Trial(prices, bound - total * margin, slack)
 

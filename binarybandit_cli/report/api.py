@@ -52,6 +52,8 @@ def write_report(
         runs, seed: Of each simulation.
         force: Replace whatever `out` holds.
     """
+    if str(out).lower().endswith(".pdf"):
+        raise InputError("The report is an HTML page. End --out in .html, and print it to a PDF.")
     with open_design(design) as file:
         require_reportable(file)
         wanted = requirement_for(file, power, difference, control)

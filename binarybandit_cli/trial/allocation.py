@@ -1,9 +1,11 @@
 """The next subject's arm."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+from ..checks import listed
 from ..design import Design
 from ..errors import InputError
 from ..evidence.decisions import Decision
@@ -60,6 +62,8 @@ def allocate(
     key: PathLike | bytes,
     *,
     journal: PathLike | None = None,
+    begin_journal: bool = False,
+    correct: str | Sequence[str] = (),
     form: LogFormat | None = None,
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
@@ -76,6 +80,8 @@ def allocate(
         subject: The subject's id, as text.
         key: The file that holds the trial's secret, or the secret itself as bytes.
         journal: The trial's journal, which is made if need be. It has the allocation on return.
+        begin_journal: Let a new journal take in the log's subjects, in the log's order.
+        correct: Subjects whose outcome in the log undoes a correction that the journal has.
         past_futility: Go on after a look that advised stopping for futility.
         flags: The schedule and the stops: `cohort`, `delay`, `look` and the rest.
     """
@@ -86,7 +92,8 @@ def allocate(
         book = None
         if journal is not None:
             book = Journal(journal, stack.enter_context(appending(journal)), design, form, secret)
-            trial = book.learn(trial)
+            book.adopt(trial, begin_journal)
+            trial = book.learn(trial, listed(correct))
         arm, chance, draw, scheduled = trial.arm_of(subject), None, None, {}
         if arm is None:
             if len(trial) >= design.problem.horizon:
@@ -98,7 +105,7 @@ def allocate(
             stop = stop_before_next(design, trial, threads)
             if stop and not (past_futility and stop.decision is Decision.FUTILE):
                 stack.close()  # the journal keeps the outcomes, so that every site stops
-                raise _stopped(stop, form)
+                raise InputError(_stopped(stop, form) + (book.dispute if book else ""))
             chance, draw = next_chance(design, trial), draw_for(secret, subject)
             arm, scheduled = int(draw >= chance), _scheduled(design, trial)
             if book:
@@ -131,9 +138,9 @@ def _scheduled(design: Design, log: Log) -> dict[str, Any]:
     return fields | {"overdue": overdue(design, log)}
 
 
-def _stopped(stop: Standing, form: LogFormat) -> InputError:
+def _stopped(stop: Standing, form: LogFormat) -> str:
     rest, futile = form.arm_labels[stop.decision is Decision.D], stop.decision is Decision.FUTILE
-    return InputError(
+    return (
         f"The trial stopped for {'futility' if futile else rest} at the look at {stop.look} "
         f"subjects. The remaining subjects get {rest}."
         + " To go on with the trial, give --past-futility."

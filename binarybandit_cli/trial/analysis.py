@@ -13,7 +13,7 @@ from ..evidence.best import compiled_tail
 from ..evidence.beta import difference_interval, quantile
 from ..evidence.decisions import Decision, z_of
 from ..evidence.greater import prob_greater
-from ..inference.exact import fisher_p
+from ..inference.exact import UNREACHABLE, fisher_p
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, shares_of, unwatched
@@ -30,7 +30,7 @@ from .log import Log, read_log
 from .looks import Standing, bounded, overdue, standing_in, standing_of
 from .protocol import trial_design
 
-DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue"
+DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue", "futility"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +87,7 @@ class Analysis:
     decision: str | None = None
     caveat: str | None = None
     overdue: str | None = None
+    futility: float | None = None
     later_sC: int | None = None
     later_fC: int | None = None
     later_sD: int | None = None
@@ -111,6 +112,7 @@ def analyze(
     key: PathLike | bytes | None = None,
     journal: PathLike | None = None,
     form: LogFormat | None = None,
+    correct: str | Sequence[str] = (),
     compute: str | Sequence[str] = (),
     level: float = 0.95,
     runs: int = 100_000,
@@ -138,7 +140,7 @@ def analyze(
         trial = None if log is None else read_log(log, form, (key, journal) != (None, None))
         secret = None if key is None or log is None else read_key(key, log)
         if trial is not None:
-            trial, timing = _timed(design, trial, form, secret, journal)
+            trial, timing = _timed(design, trial, form, secret, journal, listed(correct))
         counts = _checked(state) if trial is None else trial.state_of(len(trial))
         weights = [4 * design.stopping.needs_boundaries, 1]
         (bounding, testing), later = shares_of(progress, weights), {}
@@ -155,13 +157,21 @@ def analyze(
                 first, whole_log = _tally(trial, analysed), _tally(trial, len(trial))
                 later = {f"later_{name}": whole_log[name] - first[name] for name in first}
         subjects, enrolled = sum(counts) + pending + missing, len(trial or ())
-        stop = _stop_of(design, standing, enrolled)
+        stop = (
+            standing.decision
+            if standing and subjects < design.problem.horizon
+            else Decision.CONTINUE
+        )
         caveat = _caveat(design, conduct, subjects, missing)
         bar = _bar(design, conduct, stop, subjects, pending)
         lawless = None if design.ignores_outcomes and not design.stopping.look else caveat
         ended = Ended(counts, subjects, stop, conduct.record, bar, lawless)
         findings = Findings(design, ended, level, runs, stack.enter_context(Workers(threads)))
         found, reasons = findings.fields(asked, testing)
+        if findings.trial.bar == UNREACHABLE:
+            caveat = UNREACHABLE
+        if stop in (Decision.C, Decision.D) and not caveat:
+            caveat = _overrun(enrolled - design.schedule.first_to_see(subjects))
     sC, fC, sD, fD = counts
     (aC, bC), (aD, bD) = design.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
@@ -209,7 +219,12 @@ def analyze(
 
 
 def _timed(
-    design: Design, log: Log, form: LogFormat, key: bytes | None, journal: PathLike | None
+    design: Design,
+    log: Log,
+    form: LogFormat,
+    key: bytes | None,
+    journal: PathLike | None,
+    correct: list[str],
 ) -> tuple[Log, Timing]:
     """The subjects in the order of allocation, and when their outcomes came."""
     if journal is None:
@@ -217,7 +232,10 @@ def _timed(
     if form.date_columns:
         raise InputError("The journal shows when each outcome came. Leave out the date columns.")
     book = Journal(journal, read_journal(journal), design, form, key)
-    return book.ordered(log), book.timing
+    timing, _ = book.timing, book.learn(log, correct)  # which is never written
+    if book.dispute:
+        raise InputError(book.dispute.strip())
+    return book.ordered(log), timing
 
 
 def _tally(log: Log, first: int) -> dict[str, Any]:
@@ -229,7 +247,11 @@ def _decided(design: Design, standing: Standing | None, caveat: str | None) -> d
     if not design.stopping.decides:
         return {}
     made = standing._asdict() | {"decision": standing.decision.word} if standing else {}
-    return made | {"efficacy": design.stopping.boundaries, "caveat": caveat}
+    return made | {
+        "efficacy": design.stopping.boundaries,
+        "caveat": caveat,
+        "futility": design.stopping.futility,
+    }
 
 
 def _unadjusted(design: Design, state: State, ended: bool) -> dict[str, Any]:
@@ -261,13 +283,12 @@ def _checked(state: Any) -> State:
     return State(*(whole(name, count, 0, MAX_ROUNDS) for name, count in named))
 
 
-def _stop_of(design: Design, standing: Standing | None, enrolled: int) -> Decision:
-    """The decision that ended the trial early, if one did."""
-    if not standing or standing.look == design.problem.horizon:
-        return Decision.CONTINUE
-    went_on = enrolled > design.schedule.first_to_see(standing.look)
+def _overrun(subjects: int) -> str | None:
+    if subjects <= 0:
+        return None
     return (
-        Decision.CONTINUE if standing.decision is Decision.FUTILE and went_on else standing.decision
+        f"It enrolled {subjects} more after this stop was due. So an outcome was late or has "
+        "changed, or the stop was not obeyed."
     )
 
 

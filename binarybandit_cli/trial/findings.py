@@ -10,7 +10,7 @@ from ..errors import BanditError
 from ..evidence.decisions import Decision
 from ..forward.law import can_reach
 from ..inference.estimate import adjusted_difference
-from ..inference.exact import exact_test
+from ..inference.exact import UNREACHABLE, exact_test
 from ..inference.interval import exact_interval
 from ..inference.repeats import Record
 from ..inference.rerandomize import rerandomized_p
@@ -23,7 +23,6 @@ from ..runtime.workers import Workers
 
 RESULTS = "exact", "unconditional", "rerandomized", "interval", "estimate"
 QUICK, QUICK_STATES = 500, 1e7  # up to these subjects or states, all is computed unasked
-UNREACHABLE = "The design cannot reach this state."
 
 Fields = dict[str, Any]
 
@@ -142,5 +141,7 @@ class Findings:
         return {"low": low, "high": high, "interval": "exact"}
 
     def _estimate(self, progress: Progress) -> Fields:
+        if self.trial.subjects <= QUICK:
+            self._checked_space(progress)
         estimate = adjusted_difference(self.design, self.trial.state, self.workers, progress)
         return {"estimate": estimate}

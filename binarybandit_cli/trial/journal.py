@@ -1,8 +1,9 @@
 """A trial's journal: each allocation, and the outcomes that were known at its time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Journal:
     ) -> None:
         self.name, self.form, (terms, self.entries, self.news) = f"The journal {path}", form, tables
         self.now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.overruled: list[str] = []  # subjects whose outcome in the log has since been corrected
         if key and not terms:
             terms.extend(binding_of(design, form, key))
         with prefixed(self.name):
@@ -59,11 +61,23 @@ class Journal:
                 )
         return log.with_subjects(subjects)
 
-    def learn(self, log: Log) -> Log:
-        """Take in the log's new outcomes, and give all that is known."""
-        if not self.entries:  # the trial may have begun without a journal
+    def adopt(self, log: Log, allowed: bool) -> None:
+        """Take in a trial that began without a journal. A mistyped name looks just the same."""
+        if not self.entries and len(log):
+            if not allowed:
+                raise InputError(
+                    f"{self.name} is new, but the log already has {len(log)} subjects. Check the "
+                    "journal's name. To begin one now, list the subjects in the order of "
+                    "allocation, and add --begin-journal."
+                )
             for subject, arm in zip(log.subjects, log.arms, strict=True):
                 self.add(subject.id, arm)
+
+    def learn(self, log: Log, correct: Collection[str]) -> Log:
+        """Take in the log's new outcomes, and give all that is known.
+
+        For the subjects to `correct`, the log's outcome stands even if it was corrected before.
+        """
         subjects = self.ordered(log).subjects
         past: list[list[News]] = [[] for _ in subjects]
         for news in self.news:
@@ -71,13 +85,28 @@ class Journal:
         for at, (subject, told) in enumerate(zip(subjects, past, strict=True)):
             if subject.outcome == (_OUTCOMES[told[-1].outcome] if told else Outcome.PENDING):
                 continue
-            if told and _is_stale(subject.outcome, told, subjects):
+            given = subject.outcome != Outcome.PENDING
+            if (
+                told
+                and _is_stale(subject.outcome, told, subjects)
+                and not (given and subject.id in correct)
+            ):
+                self.overruled += [subject.id] * given
                 subjects[at] = replace(subject, outcome=_OUTCOMES[told[-1].outcome])
             else:
                 self.news.append(
                     News(len(subjects), self.now, at + 1, subject.outcome.name.lower())
                 )
         return log.with_subjects(subjects)
+
+    @property
+    def dispute(self) -> str:
+        """After `learn`, any outcome in the log that was set aside, in words."""
+        return "".join(
+            f" The log gives the subject {x!r} an outcome that the journal has since corrected. "
+            f"Use the latest log or, if this one is right, add --correct {quote(x)}."
+            for x in self.overruled[:1]
+        )
 
     @property
     def timing(self) -> Timing:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import options
-from ..logs import trial_arguments, trial_options
+from ..logs import correct_option, trial_arguments, trial_options
 from ..usage import Command
 
 
@@ -22,6 +22,12 @@ from ..usage import Command
     help="Record the allocation, and the outcomes then known, in this SQLite file. The first "
     "allocation makes it.",
 )
+@click.option(
+    "--begin-journal",
+    is_flag=True,
+    help="Let a new journal take in the subjects already in the log, in the log's order.",
+)
+@correct_option
 @trial_options
 @click.option(
     "--past-futility", is_flag=True, help="Go on after a look that advised stopping for futility."

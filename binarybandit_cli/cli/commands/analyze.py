@@ -5,7 +5,14 @@ from typing import Any
 import click
 
 from .. import options
-from ..logs import date_options, export_journal, require_exportable, trial_arguments, trial_options
+from ..logs import (
+    correct_option,
+    date_options,
+    export_journal,
+    require_exportable,
+    trial_arguments,
+    trial_options,
+)
 from ..usage import Command
 
 
@@ -42,6 +49,7 @@ from ..usage import Command
     metavar="N",
     help="Repeats in the re-randomisation test.  [default: 100000]",
 )
+@correct_option
 @trial_options
 @date_options
 @options.computing

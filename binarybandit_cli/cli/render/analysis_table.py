@@ -81,7 +81,7 @@ def _print_difference(x: "Analysis") -> None:
 
 
 def print_analysis(x: "Analysis") -> None:
-    for sentence in (sentences := list(lead(x))):
+    for sentence in (sentences := lead(x)):
         _say(sentence)
     if sentences:
         click.echo()

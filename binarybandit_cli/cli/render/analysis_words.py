@@ -16,15 +16,10 @@ NAMES = {
     "interval": "exact interval",
     "estimate": "adjusted difference",
 }
-STEADY = "the design was followed, with no outcome late, and that the rates did not drift"
 TESTS = {
-    "exact": ("Exact test under this design, given the total successes", STEADY),
-    "unconditional": ("Unconditional exact test under this design", STEADY),
-    "rerandomized": (
-        "Re-randomisation test",
-        "the design was followed. It asks if the arm changed any outcome, or when or whether one "
-        "was known, and it holds under any drift",
-    ),
+    "exact": "Exact test under this design, given the total successes",
+    "unconditional": "Unconditional exact test under this design",
+    "rerandomized": "Re-randomisation test",
 }
 
 
@@ -49,6 +44,10 @@ def _decision(x: "Analysis") -> str:
 
 
 def _grounds(x: "Analysis") -> str:
+    if x.decision == "futile":
+        return (
+            f"z is {x.z:.3f}, and the boundary for futility is {x.futility:g}. It is only advice."
+        )
     if x.boundary is None:
         return f"z is {x.z:.3f}, and no z can reject at this analysis."
     if not x.efficacy:
@@ -56,23 +55,47 @@ def _grounds(x: "Analysis") -> str:
     return f"z is {x.z:.3f}, and the boundary is {'' if x.one_sided else '±'}{x.boundary:.3f}."
 
 
-def lead(x: "Analysis") -> Iterator[str]:
-    """The decision, if the design makes one, and the planned test."""
-    if x.efficacy is not None:
-        yield _decision(x)
-        if x.decision:
-            yield _grounds(x)
-        if x.caveat:
-            yield f"The design's error rates may not hold for this trial. {x.caveat}"
-        elif x.decision and x.coding is None:
-            yield "This assumes the design was followed, with no outcome late and no earlier stop."
-        if x.overdue:
-            yield x.overdue
+def _assumption(x: "Analysis") -> str:
+    if x.planned == "rerandomized":
+        return (
+            "It assumes that the design was followed. It asks if the arm changed any outcome, or "
+            "when or whether one was known, and it holds under any drift."
+        )
+    timely = ", with no outcome late," * (not x.off_schedule and not x.missing)
+    lost = " Whether an outcome is missing must not depend on what it would have been."
+    steady = f"It assumes that the design was followed{timely} and that the rates did not drift."
+    return steady + lost * bool(x.missing)
+
+
+def _test(x: "Analysis") -> Iterator[str]:
     if p := p_text(x, x.planned):
-        name, assumption = TESTS[x.planned]
         sided = "one" if x.one_sided else "two"
-        yield f"{name}: {sided}-sided p {p if p.startswith('under') else f'= {p}'}."
-        yield f"It assumes that {assumption}."
+        yield f"{TESTS[x.planned]}: {sided}-sided p {p if p.startswith('under') else f'= {p}'}."
+        yield _assumption(x)
+
+
+def _verdict(x: "Analysis") -> Iterator[str]:
+    yield _decision(x)
+    if x.decision:
+        yield _grounds(x)
+    if x.caveat:
+        yield f"The design's error rates may not hold for this trial. {x.caveat}"
+    elif x.decision and x.coding is None:
+        yield "This assumes the design was followed, with no outcome late and no earlier stop."
+    if x.doubt and x.look not in (None, x.horizon):
+        yield "With no journal or dates, the log's order decides which subjects are in a look."
+    if x.overdue:
+        yield x.overdue
+
+
+def lead(x: "Analysis") -> list[str]:
+    """The planned test, and the decision if the design makes one. The surer comes first."""
+    test, verdict = list(_test(x)), list(_verdict(x)) if x.efficacy is not None else []
+    if test and verdict and x.planned == "rerandomized":
+        return [*test, "Where it disagrees with the decision below, rely on this test.", *verdict]
+    if x.decision in ("C", "D") and x.low is not None and x.high is not None and x.low < 0 < x.high:
+        test.append("The interval comes from other tests, and so can include 0 when this rejects.")
+    return verdict + test
 
 
 def audit(x: "Analysis") -> str:
@@ -81,7 +104,8 @@ def audit(x: "Analysis") -> str:
     if x.doubt:
         return f"Audit: the conduct is not confirmed. {x.doubt}"
     late = (
-        f" {x.off_schedule} of the outcomes came late, changed or never came, which is no breach."
+        f" Of the outcomes due before the last one, {x.off_schedule} came late, changed or never "
+        "came, which is no breach."
     )
     return f"Audit: all {x.checked} allocations agree with the design." + late * bool(
         x.off_schedule

@@ -56,7 +56,7 @@ def _draw(file: BinaryIO, kind: str, painter: Callable[..., None], *arguments: A
 
 
 def panels(figure: "Figure", count: int, across: int = 3) -> list["Axes"]:
-    across = min(count, across)
+    across = 2 if count == 4 else min(count, across)
     down = -(-count // across)
     figure.set_size_inches(max(3.7 * across, 9 if count > 1 else 6), 3.3 * down + 0.5)
     return [figure.add_subplot(down, across, at + 1) for at in range(count)]
