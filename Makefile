@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check reference bench
+.PHONY: demo test test-all lint install-check reference bench
 
 demo: .venv/installed
 	$(BIN)/bb solve --T 2000 --out design.h5
 	$(BIN)/bb lookup design.h5 412 390 37 51
 
 test: .venv/installed
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow'
+
+test-all: .venv/installed
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/installed

@@ -8,5 +8,5 @@ from binarybandit_cli.cli.main import bb
 
 print("# Command reference\n\nEach command's `--help`. `make reference` writes this page.")
 for command in COMMANDS:
-    text = CliRunner().invoke(bb, [command, "--help"], prog_name="bb").output
+    text = CliRunner().invoke(bb, [command, "--help"], prog_name="bb", terminal_width=78).output
     print(f"\n## {command}\n\n```text\n{text}```")

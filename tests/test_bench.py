@@ -13,6 +13,7 @@ def test_the_baseline_gives_the_papers_policy():
     assert hashlib.sha256(policy).hexdigest().startswith("660467af82e7834f2d1195dbc5dd62f8")
 
 
+@pytest.mark.slow
 def test_solve_suite():
     rows = records("bench --T 10 --plot bench.png")
     assert [(row["case"], row["program"]) for row in rows] == [
@@ -24,6 +25,7 @@ def test_solve_suite():
     assert ".svg" in error("bench --plot bench.gif")
 
 
+@pytest.mark.slow
 def test_evaluate_suite():
     assert [row["program"] for row in records("bench evaluate --T 10")][1::5] == [
         "stored",
@@ -31,6 +33,7 @@ def test_evaluate_suite():
     ]
 
 
+@pytest.mark.slow
 def test_simulate_suite():
     assert [row["program"] for row in records("bench simulate --T 20")] == [
         "ucb",

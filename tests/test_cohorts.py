@@ -116,6 +116,7 @@ def test_one_subject_at_a_time_is_the_plain_design(variant):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_large_design_earns_its_value_on_any_number_of_threads(problem):
     values = {bb.solve(**problem, out=f"{n}.h5", threads=n).value for n in (1, 3)}
     assert Path("1.h5").read_bytes() == Path("3.h5").read_bytes()

@@ -19,11 +19,16 @@ def blocks(page, kind):
     return re.findall(rf"```{kind}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x, "console")], ids=lambda x: x.name)
+def example(page):
+    slow = page.name in ("README.md", "simulate.md", "evaluate.md")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.parametrize("page", [example(x) for x in PAGES if blocks(x, "console")])
 def test_console_examples(page):
     env = os.environ | {"PATH": f"{Path(BB).parent}:{os.environ['PATH']}"}
-    for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
-        line, _, shown = example.partition("\n")
+    for step in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        line, _, shown = step.partition("\n")
         result = subprocess.run(line, shell=True, env=env, capture_output=True, text=True)
         assert (result.returncode, result.stderr) == (0, ""), line
         pattern = ".*".join(map(re.escape, (shown.strip() or "...").split("...")))

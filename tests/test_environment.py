@@ -111,6 +111,7 @@ print(outer(0), add.overloads[add.signatures[0]].fndesc.mangled_name)
         "sys.modules['binarybandit_cli.runtime.kernel_cache'] = None",  # as if Numba had changed
     ],
 )
+@pytest.mark.slow
 def test_kernels_run_if_numbas_private_interface_changes(cache, change):
     python(KERNELS)
     assert python(f"import numba, sys\n{change}{KERNELS}") == COMPILED
@@ -125,6 +126,7 @@ def test_only_versions_long_unused_are_removed(cache):
     assert [(cache / x).exists() for x in ("0000aaaa", "0000bbbb", "notes")] == [False, True, True]
 
 
+@pytest.mark.slow
 def test_the_evaluator_and_simulator_stay_within_bounds():
     designs = "--T 70 --design thompson --design optimal"
     for arguments in (

@@ -107,6 +107,7 @@ def test_bad_input(arguments, cause):
     assert leftovers() == []
 
 
+@pytest.mark.slow
 def test_too_little_memory_is_said_at_the_start():
     limits = {resource.RLIMIT_AS: 3 * 10**9}
     assert "GB of memory" in error(

@@ -19,10 +19,12 @@ import binarybandit_cli as bb
 CHECKPOINT = Path("design.h5.bb-checkpoint")
 
 
+@pytest.mark.slow
 def test_kills():
     assert survival.kill_and_resume(6, seed=0) >= 3
 
 
+@pytest.mark.slow
 def test_failed_writes():
     assert survival.fail_writes(3) >= 5
 
@@ -177,6 +179,7 @@ def test_threads_share_a_design(design60):
         assert [x.tobytes() for x in readers.map(design.lookup_many, parts)] == alone
 
 
+@pytest.mark.slow
 def test_with_an_empty_environment_and_no_cache():
     bare = {"HOME": os.devnull, "PYTHONDONTWRITEBYTECODE": "1"}
     for arguments in "solve --T 20 --out design.h5", "info design.h5 --plot p.png":

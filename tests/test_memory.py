@@ -24,6 +24,7 @@ def python(script, *arguments):
 
 
 @pytest.mark.parametrize("flags", ["--T 900", "--T 900 --randomize 0.8 --min-per-arm 270"])
+@pytest.mark.slow
 def test_the_forecast_is_enough_and_within_30_percent(design60, flags):
     words = "solve --out a.h5 --threads 2", flags
     peak = int(python(PEAK, *command(*words)))

@@ -123,8 +123,10 @@ def test_the_file_holds_its_test():
     assert record("evaluate design.h5 --theta 0.3 0.75")["reject_for_d"] >= solved["power"] - 1e-9
     assert "different design" in error("solve", flags.replace("0.7", "0.6"), "--out design.h5")
     (law,) = bb.final_laws("design.h5", theta=(0.2, 0.6))
-    states = sorted(law.table()[0].tolist(), key=lambda x: abs(z_of(*x) - solved["efficacy"][0]))
-    results = [bb.analyze("design.h5", state=x, compute="unconditional") for x in states[:12:2]]
+    states = sorted(law.table()[0].tolist(), key=lambda x: z_of(*x))
+    first = sum(z_of(*x) < solved["efficacy"][0] - 1e-9 for x in states)
+    near = states[first - 1 : first + 1]
+    results = [bb.analyze("design.h5", state=x, compute="unconditional") for x in near]
     assert {(x.decision, x.p_unconditional <= 0.05) for x in results} == {
         ("D", True),
         ("continue", False),

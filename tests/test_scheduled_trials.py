@@ -176,7 +176,9 @@ def test_etc_looks_at_outcomes_after_an_exploration_out_of_turn(outcomes):
 def test_decisions(outcomes, settings, look, decision, refusal):
     log, settings = log_of(outcomes), settings | {"form": LOST}
     x = bb.analyze("alternate", log, **settings)
-    assert (x.look, x.decision, x.p_exact, x.caveat) == (look, decision, None, None)
+    assert (x.look, x.decision, x.p_exact) == (look, decision, None)
+    overran = decision in ("C", "D") and look < min(len(outcomes) - settings.get("delay", 0), 12)
+    assert bool(x.caveat) == ("x" in outcomes[:look] or overran)
     assert (
         (x.p_z is None) == (x.p_fisher is None) == (look != 12 and decision in (None, "continue"))
     )
@@ -218,6 +220,15 @@ def test_a_decision_says_when_its_level_is_in_doubt():
     )
 
 
+def test_a_look_that_waits_says_for_whom():
+    log = log_of("0.0101")
+    assert "outcome of subject 1." in record("analyze", log, FLAGS)["overdue"]
+    Path("trial.key").write_bytes(KEY)
+    code, out, err = process("allocate", log, FLAGS, "--subject new --key-file trial.key")
+    assert (code, out) == (0, "C\n")
+    assert "The look at 4 subjects is overdue" in err
+
+
 def test_the_commands():
     log = log_of("01011.")
     table = run("analyze", log, FLAGS)
@@ -229,7 +240,16 @@ def test_the_commands():
     fields = record("analyze --state 1 1 1 1", FLAGS)
     assert (fields["decision"], fields["efficacy"]) == ("continue", [1.9] * 3)
     plain = record("analyze --design equal --T 4 --state 1 1 1 1")
-    assert set(fields) - set(plain) == {"look", "z", "boundary", "efficacy", "decision", "caveat"}
+    assert set(fields) - set(plain) == {
+        "look",
+        "z",
+        "boundary",
+        "efficacy",
+        "futility",
+        "decision",
+        "caveat",
+        "overdue",
+    }
 
 
 @pytest.mark.parametrize(

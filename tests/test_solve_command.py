@@ -191,6 +191,7 @@ def test_bad_configs(text, cause):
     assert cause in error("solve --config c.toml")
 
 
+@pytest.mark.slow
 def test_on_any_cpu_and_within_bounds(tmp_path):
     """Also the first run: it announces its compilation on a terminal."""
     settings = {

@@ -82,6 +82,7 @@ def test_random_problems(seed, variants):
     ],
     ids="-".join,
 )
+@pytest.mark.slow
 def test_larger_problems(problem):
     assert_same_as_twin(problem)
 
@@ -195,6 +196,7 @@ def boundary_states(design, t, random):
 @pytest.mark.parametrize(
     "problem", [{"horizon": 1000}, {"horizon": 611, "prior_d": (0.3, 7)}], ids=str
 )
+@pytest.mark.slow
 def test_both_sides_of_the_boundary_at_a_large_horizon(problem):
     bb.solve(**problem, out="design.h5")
     random = np.random.default_rng(1)

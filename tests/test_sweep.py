@@ -217,6 +217,7 @@ def test_a_task_is_refused_before_dask_would_kill_it(monkeypatch):
     assert "of memory" in failure
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_results():
     Path("s.toml").write_text(STUDY.replace("[10, 14]", "[40, 500]"))
     record("sweep s.toml --out local")

@@ -212,7 +212,7 @@ def test_an_improbable_state_is_not_an_impossible_one():
     for design in "thompson", "myopic:clip=0.01":
         x = bb.analyze(design, state=(0, 100, 50, 0), horizon=150)
         assert (x.p_exact, x.p_exact_is_bound) == (1e-10, True)
-    assert "under 1e-10" in run("analyze --design thompson --T 150 --state 0 100 50 0")
+    assert "p under\n1e-10" in run("analyze --design thompson --T 150 --state 0 100 50 0")
     assert "cannot reach" in bb.analyze("myopic", state=(0, 100, 50, 0), horizon=150).withheld
 
 
@@ -288,7 +288,11 @@ def test_a_missing_outcome_rules_out_the_exact_test_only_if_the_design_adapts():
     for design in "equal", "alternate":
         x = bb.analyze(design, log, **settings)
         assert (x.p_exact, x.missing, x.checked) == (pytest.approx(2 / 20), 1, 7)
-    assert "1 of 7 are missing" in bb.analyze("myopic:burn-in=3,clip=0.1", log, **settings).withheld
+    assert "--key-file" in bb.analyze("myopic:burn-in=3,clip=0.1", log, **settings).withheld
+    x = bb.analyze(
+        "myopic:burn-in=3", write_log([("C", 0), ("D", 1)] * 3 + [("D", "lost")]), **settings
+    )
+    assert ("1 of 7 are missing" in x.withheld, x.planned) == (True, "rerandomized")
 
 
 def test_tiny_p_values_are_exact_where_no_pass_is_needed():

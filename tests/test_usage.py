@@ -46,7 +46,8 @@ def test_a_slip_is_explained(design60, arguments, cause):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_refuses_a_repeat(name):
-    assert "only once" in error(name, "--as csv " * 2 if name == "export" else "--format csv " * 2)
+    flag = {"export": "--as csv ", "report": "--seed 1 "}.get(name, "--format csv ")
+    assert "only once" in error(name, flag * 2)
 
 
 def test_other_spellings(design60):

@@ -315,7 +315,7 @@ def _caveat(design: Design, conduct: Audit, subjects: int, missing: int) -> str 
         return conduct.doubt
     if missing:
         return f"The design's law needs every outcome, and {missing} of {subjects} are missing."
-    if conduct.record and design.exploration and design.scoring.clip:
+    if conduct.record and design.exploration and design.scoring.clip and design.schedule.immediate:
         return conduct.doubt or "With a clip, allocate does not keep to this design's law exactly."
     if conduct.confirmed and not conduct.on_schedule and not design.ignores_outcomes:
         return (
