@@ -8,6 +8,7 @@ demo: .venv/installed
 	$(BIN)/bb lookup design.h5 412 390 37 51
 
 test: .venv/installed
+	$(BIN)/python -m compileall -q binarybandit_cli
 	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow'
 
 test-all: .venv/installed

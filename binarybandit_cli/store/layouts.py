@@ -1,14 +1,24 @@
 """The layouts that a design file may have."""
 
-from ..runtime.files import PathLike
-from .blocks.file import ThreeArmDesign
-from .cohorts.file import CohortDesign
-from .reader import DesignFile, open_as
-from .strips.file import TwoArmDesign
+from collections.abc import Iterator
 
-LAYOUTS: list[type[DesignFile]] = [TwoArmDesign, ThreeArmDesign, CohortDesign]
+from ..runtime.files import PathLike
+from .reader import DesignFile, open_as
+
+
+def layouts() -> Iterator[type[DesignFile]]:
+    """Each is imported only if those before it do not fit, to keep a lookup quick."""
+    from .strips.file import TwoArmDesign
+
+    yield TwoArmDesign
+    from .cohorts.file import CohortDesign
+
+    yield CohortDesign
+    from .blocks.file import ThreeArmDesign
+
+    yield ThreeArmDesign
 
 
 def open_design(path: PathLike) -> DesignFile:
     """Open a file written by `solve`. Close it when done, or use it in a `with` block."""
-    return open_as(path, LAYOUTS)
+    return open_as(path, layouts)

@@ -5,7 +5,7 @@ import stat
 import threading
 import weakref
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO, ClassVar, Self
 
@@ -54,7 +54,7 @@ def _open_bytes(path: str) -> BinaryIO:
     raise _not_a_design(path)
 
 
-def open_as(path: PathLike, kinds: Sequence[type["DesignFile"]]) -> "DesignFile":
+def open_as(path: PathLike, kinds: Callable[[], Iterator[type["DesignFile"]]]) -> "DesignFile":
     """Open a file with the reader of its layout."""
     path = os.fspath(path)
     with ExitStack() as stack, trusting(path):
@@ -65,11 +65,11 @@ def open_as(path: PathLike, kinds: Sequence[type["DesignFile"]]) -> "DesignFile"
             raise _not_a_design(path)
         version, layout = attributes["format_version"], text_of(attributes["layout"])
         require(isinstance(version, np.integer) and version > 0, "it has no format version")
-        kind = next((kind for kind in kinds if kind.layout.name == layout), None)
+        kind = next((kind for kind in kinds() if kind.layout.name == layout), None)
         if kind is None or version > kind.layout.version:
             raise InputError(
                 f"{path} was written by a newer bb (format version {version}; this one reads "
-                f"up to {max(kind.layout.version for kind in kinds)}). Upgrade bb to read it."
+                f"up to {max(kind.layout.version for kind in kinds())}). Upgrade bb to read it."
             )
         header = Header.from_attributes(attributes)
         require(kind.layout.holds(header.problem), "its layout does not fit its problem")
