@@ -113,6 +113,18 @@ def test_no_randomised_policy_beats_the_bound(problem):
     assert solution.value - 1e-6 <= -best.fun <= solution.bound + 1e-6
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {"horizon": 80, "difference": 0.33, "control": (0.15, 0.35)},
+        {"horizon": 24, "difference": 0.6, "prior_c": (2, 38)},
+    ],
+)
+def test_a_design_with_no_chance_in_it_comes_near_its_bound(problem):
+    solution = bb.solve(**problem, power=0.8, one_sided=True, alpha=0.025)
+    assert solution.value > 0.985 * solution.bound
+
+
 def test_the_file_holds_its_test():
     flags = "--T 30 --power 0.7 --difference 0.45 --control 0.1 0.3 --one-sided --randomize 0.9"
     solved = record("solve", flags, "--out design.h5")

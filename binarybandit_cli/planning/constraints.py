@@ -42,7 +42,10 @@ class Limit(NamedTuple):
 
 
 def first_limits(problem: CohortProblem, requirement: Requirement) -> Iterator[Limit]:
-    """On the edges of the two regions, about a standard error apart."""
+    """On the edges of the two regions, about a standard error apart.
+
+    A design that is hardly randomised can drop C where D is far better, so it is held there too.
+    """
 
     def spread(low: float, high: float, density: float) -> list[float]:
         a, b = np.arcsin(np.sqrt([low, high]))
@@ -52,6 +55,9 @@ def first_limits(problem: CohortProblem, requirement: Requirement) -> Iterator[L
         yield from (Limit(at, x, x) for x in spread(0, 1, 2 * sqrt(t))[1:-1])
     for c in spread(*requirement.rates, 2 * sqrt(problem.horizon)):
         yield Limit(POWER, c, min(c + requirement.difference, 1))
+    for c in spread(*requirement.rates, 0.3 * sqrt(problem.horizon)) * (problem.randomize > 0.95):
+        further = spread(min(c + requirement.difference, 1), 1, 0.8 * sqrt(problem.horizon))
+        yield from (Limit(POWER, c, d) for d in further[1:])
 
 
 def _predicted(prior: Prior, n: int) -> Floats:

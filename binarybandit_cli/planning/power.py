@@ -48,6 +48,9 @@ class PowerSolver(SpendingSolver):
         super().__init__(problem, start, precision)
         assert problem.requirement
         self.requirement, self._steps = problem.requirement, 0
+        self._misses = (
+            0  # rounds that did not meet their constraints: each doubles the slack sought
+        )
         self.subjects = problem.horizon + problem.after
 
     def estimate(self, job: Job) -> Estimate:
@@ -98,10 +101,12 @@ class PowerSolver(SpendingSolver):
         """
         problem, wanted = self.problem, self.requirement.required_power
         planned = replace(problem.stopping, efficacy=rough_boundaries(problem))
-        straining, margin, patience = False, 0.0, 40 + 5000 // problem.horizon
+        straining, margin, patience = False, 0.0, 70 + 5000 // problem.horizon
         limits = list(first_limits(problem, self.requirement))
-        each = self.subjects / 13 / sum(x.at == POWER for x in limits)
-        prices = {x: each if x.at == POWER else 0.5 for x in limits}
+        edge = [
+            x for x in limits if x.at == POWER and x.d < x.c + self.requirement.difference + 1e-9
+        ]
+        prices = dict.fromkeys(limits, 0.5) | dict.fromkeys(edge, self.subjects / 13 / len(edge))
         for _ in range(ROUNDS):
             before = self._steps
             trial = self._priced(prices, planned, None if straining else margin)
@@ -117,11 +122,13 @@ class PowerSolver(SpendingSolver):
             worst += [Limit(at, *x[0][1:]) for at, x in enumerate(assessment.peaks)]
             new = [x for x in worst if not any(map(x.is_near, prices))]
             prices = dict(zip(prices, trial.prices.tolist(), strict=True)) | dict.fromkeys(new, 0.1)
-            if not new or problem.stopping.look or trial.slack.min() < 0:
+            met = trial.slack.min() >= 0
+            self._misses += not (met or straining)
+            if (not new or problem.stopping.look) if met else (straining or self._misses > 2):
                 planned = assessment.design.stopping
-            if not straining and trial.slack.min() >= 0 and (not new or problem.stopping.look):
+            if met and not straining and (not new or problem.stopping.look):
                 margin = 1.5 * margin + min(max(short, 0), 0.002)
-            patience -= (self._steps - before + 5) * (straining or trial.slack.min() < 0)
+            patience -= (self._steps - before + 5) * (straining or not met)
             if short > 0 and (patience < 0 or straining and short > 0.03 and problem.randomize < 1):
                 return
             straining &= short > 0
@@ -132,7 +139,7 @@ class PowerSolver(SpendingSolver):
         """It leaves its design in `self.design`. With no margin, it strains for power."""
         self.constraints = Constraints(self.problem, list(prices))
         start, task = np.array(list(prices.values())), partial(self._try, stopping, margin)
-        gap = GAP * self.subjects * (10 if margin is None else 0.5)
+        gap = GAP * self.subjects * (10 if margin is None else 0.5 * 2 ** min(self._misses, 3))
         floor = -inf if margin is None else self.floor
         trial = priced_well(self.constraints, task, start, STRAIN * self.subjects, gap, floor)
         if trial.prices is not self.prices and trial.bound >= floor:
