@@ -42,6 +42,7 @@ def test_simulate_suite():
     ]
 
 
+@pytest.mark.slow
 def test_lookup_suite():
     assert [row["case"] for row in records("bench lookup --T 30")][1:] == [
         "one state",

@@ -20,7 +20,7 @@ def blocks(page, kind):
 
 
 def example(page):
-    slow = page.name in ("README.md", "simulate.md", "evaluate.md")
+    slow = page.name in ("README.md", "simulate.md", "evaluate.md", "trial.md", "report.md")
     return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * slow)
 
 

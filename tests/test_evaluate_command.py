@@ -157,6 +157,7 @@ def test_a_files_name_stays_text(design60):
         ("--T 20 --theta 0.3 0.5 --grid 0.25", "Share on C"),
     ],
 )
+@pytest.mark.slow
 def test_the_plot_suits_the_rows(arguments, title):
     run("evaluate --design optimal --design ucb --plot p.svg", arguments)
     assert title in Path("p.svg").read_text()

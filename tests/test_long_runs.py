@@ -61,6 +61,7 @@ def solve_watched(stop_at=2, **problem):
     ],
     ids="-".join,
 )
+@pytest.mark.slow
 def test_a_solve_resumes_where_it_stopped(problem):
     unbroken, whole = solve_watched(**problem), Path("design.h5").read_bytes()
     before = solve_watched(0.95, **problem)
@@ -201,6 +202,7 @@ def test_with_an_empty_environment_and_no_cache():
         "--T 300 --min-per-arm 110 --randomize 0.99",
     ],
 )
+@pytest.mark.slow
 def test_dry_run(flags):
     forecast = record("solve --dry-run --out design.h5", flags)
     assert leftovers() == []

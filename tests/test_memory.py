@@ -54,6 +54,7 @@ def test_a_dry_run_says_whether_the_solve_fits():
     assert "will not fit" in run("solve --T 9000 --dry-run", limits=ULIMIT)
 
 
+@pytest.mark.slow
 def test_threads_and_checkpoints_under_a_limit_on_address_space():
     words = "solve --T 1000 --out a.h5 --threads 32 --checkpoint-every 0.2"
     value = record(words, limits={resource.RLIMIT_AS: 1500 * 10**6})["value"]

@@ -78,6 +78,7 @@ def assert_follows_its_law(design, runs, **settings):
     assert abs(np.mean(enrolled) - expected.subjects_mean) < 4 * stats.sem(enrolled)
 
 
+@pytest.mark.slow
 def test_a_stored_design_follows_its_law():
     stops = {"look": [2, 4], "one_sided": True, "efficacy": [1.4, 1.5, 1.5], "futility": -0.5}
     with stored(7, cohort=2, delay=2, randomize=0.8, prior_c=(2, 1), **stops) as design:

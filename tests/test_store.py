@@ -71,6 +71,7 @@ def write(policy, horizon):
 @pytest.mark.parametrize(
     ("name", "horizon"), [*((name, 53) for name in POLICIES), ("noise", 1), ("rare tie", 135)]
 )
+@pytest.mark.slow
 def test_any_policy_comes_back(name, horizon):
     states = write(POLICIES[name], horizon)
     with bb.open_design("design.h5") as design:
