@@ -7,9 +7,11 @@ import click
 
 from ..errors import InputError
 from . import COMMANDS
+from .ranges import Horizons
 
 _KINDS: list[tuple[type, tuple[type, ...], str]] = [
     (click.types.BoolParamType, (bool,), "true or false"),
+    (Horizons, (int, str), 'a whole number, or a range such as "100:1000:100"'),
     (click.types.IntParamType, (int,), "a whole number"),
     (click.types.FloatParamType, (int, float), "a number"),
     (click.ParamType, (str,), "text in quotes"),

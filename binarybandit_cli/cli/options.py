@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .ranges import Horizon, Horizons, flattened
 from .usage import File
 
 Decorator = Callable[[Any], Any]
@@ -107,9 +108,12 @@ def all_designs(files: Sequence[str], names: Sequence[str]) -> Any:
 
 
 def horizon(help: str, **settings: Any) -> Decorator:
-    return click.option(
-        "-T", "--T", "--horizon", "horizon", type=int, metavar="N", help=help, **settings
-    )
+    """If it may repeat, it takes ranges too, and the command gets a tuple of horizons."""
+    if settings.get("multiple"):
+        help += " FIRST:LAST:STEP is a range, with both ends."
+        settings |= {"type": Horizons(), "callback": flattened}
+    settings.setdefault("type", Horizon())
+    return click.option("-T", "--T", "--horizon", "horizon", metavar="N", help=help, **settings)
 
 
 horizons = horizon("Number of subjects. Repeats.", multiple=True)
