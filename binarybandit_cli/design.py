@@ -51,12 +51,18 @@ class Scoring(NamedTuple):
     weights: bool = True  # pull in proportion to the scores, rather than the largest
     coupled: bool = False  # a score depends on the other arms
     counting: bool = False  # a score depends on the subjects allocated, beyond the first
+    trying: bool = False  # an arm with no subject comes first
     rising: bool = False  # a score is dear, and only rises with t
     memory: int = CHEAP
     lookahead: int = 0  # the pulls that a score's scratch must hold
     burn_in: int = 0
-    clip: float = 0.0
+    clip: float = 0.0  # the floor of every arm's chance
+    control: float = 0.0  # and of the first arm's
     epsilon: float = 0.0  # the chance of choosing at random instead
+
+    @property
+    def floored(self) -> bool:
+        return bool(self.clip or self.control)
 
 
 class Split(Enum):
@@ -95,7 +101,7 @@ class Design(ABC):
 
     @property
     def base(self) -> "Design":
-        """The design before its burn-in and clip, if it is STORED or ASKED."""
+        """The design before its burn-in and floors, if it is STORED or ASKED."""
         return self
 
     @contextmanager

@@ -46,7 +46,7 @@ def _ucb(settings: Settings, gaps: Any, horizon: int) -> float:
 def regret_bound(design: Design, means: tuple[float, ...]) -> float | None:
     """For `etc` and `ucb` as they are, with immediate outcomes."""
     scoring, gaps, horizon = design.scoring, _gaps(means), design.problem.horizon
-    if scoring.burn_in or scoring.clip:
+    if scoring.burn_in or scoring.floored:
         return None
     if design.exploration:
         bound = _exploring(scoring.settings.m, gaps, horizon)

@@ -31,6 +31,7 @@ class Entry:
     weights: bool = False
     coupled: bool = False
     counting: bool = False
+    trying: bool = False
     rising: bool = False
     memory: int = CHEAP
     split: Split | None = None
@@ -38,7 +39,14 @@ class Entry:
     max_horizon: int = MAX_ROUNDS
 
 
-COMMON = {"burn-in": Parameter(0, 0, MAX_ROUNDS), "clip": Parameter(0, 0, 0.5)}
+LONGEST_SIMULATED = {BY_LAYER: 300, FOR_EVER: 2000}  # rounds, by how scores are remembered
+LONGEST_SOLVED = {2: 5000, 3: 200}  # by arms: where `all` leaves out `optimal`, which takes minutes
+
+COMMON = {
+    "burn-in": Parameter(0, 0, MAX_ROUNDS),
+    "clip": Parameter(0, 0, 0.5),
+    "control": Parameter(0, 0, 0.99),
+}
 
 CATALOGUE = {
     "optimal": Entry(
@@ -65,11 +73,14 @@ CATALOGUE = {
         split=Split.EVEN,
     ),
     "myopic": Entry("The highest posterior mean", rules.myopic),
-    "follow-the-leader": Entry("The highest observed success rate", rules.follow_the_leader),
+    "follow-the-leader": Entry(
+        "The highest observed success rate", rules.follow_the_leader, trying=True
+    ),
     "epsilon-greedy": Entry(
         "Any arm with probability epsilon, else the leader",
         rules.follow_the_leader,
         {"epsilon": Parameter(0.1, 0, 1.0)},
+        trying=True,
     ),
     "least-failures": Entry(
         "Fewest failures, then most successes", rules.least_failures, coupled=True
@@ -83,8 +94,11 @@ CATALOGUE = {
         "The highest upper confidence bound; give alpha or delta",
         rules.ucb,
         {"alpha": Parameter(2, 0, 1e6), "delta": Parameter(0, 1e-300, 1.0)},
+        trying=True,
     ),
-    "kl-ucb": Entry("The highest Kullback-Leibler confidence bound", rules.kl_ucb, rising=True),
+    "kl-ucb": Entry(
+        "The highest Kullback-Leibler confidence bound", rules.kl_ucb, trying=True, rising=True
+    ),
     "gittins": Entry(
         "The highest Gittins index",
         rules.gittins,
@@ -168,3 +182,22 @@ def parse_design(spec: str) -> tuple[str, dict[str, float]]:
     if "m" in settings:  # a longer burn-in would hide the moment at which it commits
         settings["m"] = max(settings["m"], settings["burn-in"])
     return name, settings
+
+
+def all_names(arms: int, horizon: int, simulated: bool) -> list[str]:
+    """What `all` stands for: the designs that need no parameter, and can serve such a trial."""
+
+    def suits(entry: Entry) -> bool:
+        size = entry.parameters.get("size")
+        longest = LONGEST_SIMULATED.get(entry.memory, inf) if simulated else inf
+        if entry.kind == STORED:
+            longest = LONGEST_SOLVED.get(arms, 0)
+        return (
+            arms in (entry.arms or [arms])
+            and horizon <= min(entry.max_horizon, longest)
+            and all(x.default is not None for x in entry.parameters.values())
+            and not (size and size.default and size.default % arms)
+            and (simulated or entry.kind != PHASED)
+        )
+
+    return [name for name, entry in CATALOGUE.items() if suits(entry)]

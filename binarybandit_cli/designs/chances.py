@@ -11,10 +11,13 @@ from ..evidence.best import best_row
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, load, maximum, splat, store
 from .batch import Batch, arm_at, new_batch, spare_rows
-from .compiled import Compiled, compiled, mixed_and_clipped, recall, scoring_at, weight_of
+from .compiled import Compiled, asked_scores, compiled, mixed, recall, scoring_at, weight_of
 from .dispatch import QUICK, Loop, for_each_rule
+from .floors import raise_to_floors
 from .indices import TIME, VALUE
 from .rules import Others, Trial, mean
+
+step(raise_to_floors, inline=False)
 
 
 def _loop_over(score: Any) -> Loop:
@@ -74,7 +77,9 @@ def scores_to_chances(batch: Batch, scoring: Scoring) -> None:
             total = total + weight
         scale = 1 / total
         for j in range(column, end, across):
-            store(scores, j, mixed_and_clipped(scoring, scale * load(scores, j), batch.arms))
+            store(scores, j, mixed(scoring, scale * load(scores, j), batch.arms))
+    for run in range(batch.runs if scoring.clip or scoring.control else 0):
+        raise_to_floors(scores[run :: batch.lanes], scoring.clip, scoring.control)
 
 
 @step
@@ -99,7 +104,7 @@ def _one_by_one(
 ) -> None:
     """`out` comes with the scores of a design that kernels cannot score."""
     for row in range(len(out)):
-        t, subjects, fewest = 0, 0, horizon
+        t, subjects, fewest = 0, 0, allocated[row, 0]
         for arm in range(batch.arms):
             at = arm * batch.lanes
             s, f, n = seen[row, 2 * arm], seen[row, 2 * arm + 1], allocated[row, arm]
@@ -113,12 +118,12 @@ def _one_by_one(
 
 
 def chances_in(design: Design, seen: Ints, allocated: Ints) -> Floats:
-    problem, subjects = design.problem, int(allocated.sum(axis=1).max(initial=0)) + 1
-    out = np.zeros(allocated.shape)
-    if design.scoring.kind in (STORED, ASKED):
-        out[:] = design.base.chances(seen, allocated)
-    batch = new_batch(problem.priors, 1, max(design.scoring.lookahead, subjects))
+    problem, out = design.problem, np.zeros(allocated.shape)
+    rule = compiled(design, 1 << int(allocated.sum(axis=1).max(initial=0)).bit_length(), 0)
+    if rule.scoring.kind in (STORED, ASKED):
+        out[:] = asked_scores(design, seen, allocated)
+    batch = new_batch(problem.priors, 1, max(rule.scoring.lookahead, len(rule.logs)))
     seen, allocated = (np.ascontiguousarray(x, np.int64) for x in (seen, allocated))
-    _one_by_one(compiled(design, subjects, 0), batch, problem.horizon, seen, allocated, out)
+    _one_by_one(rule, batch, problem.horizon, seen, allocated, out)
     out /= out.sum(axis=1, keepdims=True)  # so that 1 is exact
     return np.where(out > 1e-200, out, 0.0)  # weights have a floor

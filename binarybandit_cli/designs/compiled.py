@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
-from ..design import CHEAP, FOR_EVER, SCORED, THOMPSON, Design, Scoring
-from ..evidence.best import LOGS, log_tables
-from ..model import require_modest
+from ..arrays import Floats, Ints
+from ..design import ASKED, CHEAP, FOR_EVER, SCORED, THOMPSON, Design, Scoring
+from ..evidence.best import LOGS, best_among, log_tables
+from ..model import MAX_HORIZON, require_modest
 from ..runtime.jit import step
 from ..runtime.simd import Vector, maximum, minimum, one_if_below
 from .catalogue import CATALOGUE
@@ -32,10 +32,22 @@ def compiled(design: Design, subjects: int, layers: int) -> Compiled:
     scoring, priors, logs = design.scoring, design.problem.priors, np.empty(0, LOGS)
     if scoring.kind == THOMPSON and subjects:
         require_modest(*priors)
-        logs = log_tables(priors[0], priors[1], subjects)
+        if len(priors) == 2 and subjects <= 2 * MAX_HORIZON:
+            logs = log_tables(priors[0], priors[1], subjects)
+        else:  # `asked_scores` integrates
+            scoring = scoring._replace(kind=ASKED)
     layers = {CHEAP: 0, FOR_EVER: min(layers, 1)}.get(scoring.memory, layers)
     size = subjects * bool(layers)
     return Compiled(scoring, np.zeros((len(set(priors)), layers, size, size)), logs)
+
+
+def asked_scores(design: Design, seen: Ints, allocated: Ints) -> Floats:
+    """Those that kernels get from Python."""
+    if design.scoring.kind != THOMPSON:
+        return design.base.chances(seen, allocated)
+    power = design.scoring.settings.power
+    best = best_among(design.problem.priors, seen, power)
+    return np.asarray((best / best.max(axis=1, keepdims=True)) ** power)
 
 
 @step
@@ -51,9 +63,15 @@ def weight_of(scoring: Scoring, score: Vector, best: Vector) -> Vector:
 
 
 @step
-def mixed_and_clipped(scoring: Scoring, chance: Vector, arms: int) -> Vector:
-    mixed = scoring.epsilon / arms + (1 - scoring.epsilon) * chance
-    return minimum(maximum(mixed, scoring.clip), 1 - scoring.clip)
+def mixed(scoring: Scoring, chance: Vector, arms: int) -> Vector:
+    return scoring.epsilon / arms + (1 - scoring.epsilon) * chance
+
+
+@step
+def mixed_and_clipped(scoring: Scoring, chance: Vector) -> Vector:
+    """C's chance. With two arms, the floors of floors.py are bounds on it."""
+    lifted = maximum(mixed(scoring, chance, 2), max(scoring.clip, scoring.control))
+    return minimum(lifted, 1 - scoring.clip)
 
 
 def _loop_over(score: Any) -> Loop:

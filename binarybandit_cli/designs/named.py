@@ -20,6 +20,7 @@ from ..store.layouts import open_design
 from .bounds import best_exploration
 from .catalogue import CATALOGUE, Entry, parse_design
 from .dispatch import code_of
+from .floors import require_room
 from .indices import lookahead
 
 _VARIANT = "after", "randomize", "min-per-arm"
@@ -44,7 +45,8 @@ class NamedDesign(Design):
 
     @property
     def fingerprint(self) -> str:
-        own = repr((self.name, *map(float, self.settings.values())))
+        values = [x for key, x in self.settings.items() if x or key != "control"]
+        own = repr((self.name, *map(float, values)))
         return hashlib.sha256((fingerprint(self.problem, 64) + own).encode()).hexdigest()
 
     @cached_property
@@ -65,38 +67,44 @@ class NamedDesign(Design):
             weights=entry.weights,
             coupled=entry.coupled,
             counting=entry.counting,
+            trying=entry.trying,
             rising=entry.rising,
             memory=entry.memory,
             lookahead=ahead.get(entry.memory, 0),
             burn_in=int(settings["burn-in"]),
             clip=float(settings["clip"]),
+            control=float(settings["control"]),
             epsilon=float(settings.get("epsilon", 0)),
         )
 
     @property
     def ignores_outcomes(self) -> bool:
-        in_turn = max(self.exploration, len(self.problem.priors) * self.scoring.burn_in)
-        even = self.scoring.clip == 0.5 or self.scoring.epsilon == 1 or super().ignores_outcomes
+        arms = len(self.problem.priors)
+        in_turn = max(self.exploration, arms * self.scoring.burn_in)
+        even = (
+            self.scoring.clip * arms == 1 or self.scoring.epsilon == 1 or super().ignores_outcomes
+        )
         return bool(self.entry.split) or even or in_turn >= self.problem.horizon
 
     @property
     def only_tosses_for_ties(self) -> bool:
         by_weights = self.scoring.weights and self.scoring.kind != STORED
-        mixed = self.scoring.clip or self.scoring.epsilon or self.problem.randomize < 1
+        mixed = self.scoring.floored or self.scoring.epsilon or self.problem.randomize < 1
         return not (by_weights or mixed)
 
     @property
     def split(self) -> Split | None:
         whole_blocks = self.problem.horizon % self.settings.get("size", 1) == 0
-        plain = whole_blocks and not (self.scoring.burn_in or self.scoring.clip)
+        plain = whole_blocks and not (self.scoring.burn_in or self.scoring.floored)
         return self.entry.split if plain else None
 
     def with_even_chances(self) -> Self:
-        if "gamma" in self.settings and not self.scoring.clip:  # it tries each arm first
-            return self._with({"burn-in": max(self.scoring.burn_in, 1), "clip": 0.5})
+        even = {"clip": 1 / len(self.problem.priors), "control": 0}
+        if "gamma" in self.settings and not self.scoring.floored:  # it tries each arm first
+            return self._with({"burn-in": max(self.scoring.burn_in, 1), **even})
         if any(self.settings.get(key) for key in ("clip", "epsilon", "power", "balls")):
-            return self._with({"clip": 0.5})
-        return self
+            return self._with(even)
+        return self._with({"control": 0.5}) if self.scoring.control else self
 
     @property
     def exploration(self) -> int:
@@ -150,8 +158,9 @@ class OptimalDesign(NamedDesign):
 def named_design(label: str, problem: AnyProblem) -> NamedDesign:
     name, settings = parse_design(label)
     entry = CATALOGUE[name]
-    if entry.arms or settings["clip"]:
-        require_arms(label, (2,) if settings["clip"] else entry.arms, len(problem.priors))
+    if entry.arms:
+        require_arms(label, entry.arms, len(problem.priors))
+    require_room(label, settings["clip"], settings["control"], len(problem.priors))
     if settings.get("size", 0) % len(problem.priors):
         raise InputError(f"{label}: a block's size must be a multiple of the number of arms.")
     if problem.horizon > entry.max_horizon:

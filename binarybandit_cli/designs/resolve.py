@@ -5,12 +5,21 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from ..checks import listed
+from ..checks import listed, whole
 from ..design import PHASED, THOMPSON, Design
 from ..errors import InputError
-from ..model import AnyProblem, Prior, checked_prior, problem_of, require_arms, require_modest
+from ..model import (
+    MAX_ROUNDS,
+    AnyProblem,
+    Prior,
+    checked_prior,
+    problem_of,
+    require_arms,
+    require_modest,
+)
 from ..runtime.files import PathLike
 from ..runtime.usercode import UserFunction, given_function, load_function
 from ..schedule import Flags, Schedule, Stopping, conduct_of
@@ -95,8 +104,10 @@ def _run_as(design: Design, flags: Flags, lenders: list[Design]) -> Design:
     if len(ways) > 1:
         raise InputError("The stored designs have different schedules. Run the named ones apart.")
     schedule, stopping = ways.pop() if ways else conduct_of(flags, Schedule(), Stopping())
-    if len(design.problem.priors) > 2 and (stopping.decides or stopping.one_sided):
-        raise InputError("Looks and tests are for two arms only.")
+    if len(design.problem.priors) > 2 and (stopping.spending or stopping.efficacy):
+        raise InputError("Boundaries are for two arms only. With more, stop by --stop-if-best.")
+    if len(design.problem.priors) > 2 and stopping.stop_if_best and stopping.one_sided:
+        raise InputError("With more than two arms, --stop-if-best cannot be --one-sided.")
     own = replace(design.stopping, futility=None)  # boundaries ignore futility
     if (
         own.spending
@@ -110,8 +121,43 @@ def _run_as(design: Design, flags: Flags, lenders: list[Design]) -> Design:
     return design.under(schedule, stopping)
 
 
+def arms_of(designs: Any) -> int | None:
+    """The number of arms of the first stored design among them."""
+    with ExitStack() as stack:
+        opened = (_opened(design, stack) for design in listed(designs))
+        return next((len(x.problem.priors) for x in opened if isinstance(x, Design)), None)
+
+
+def _is_all(design: Any) -> bool:
+    return isinstance(design, str) and design.partition(":")[0].strip().lower() == "all"
+
+
+def expanded(designs: Any, arms: int, horizon: Any, simulated: bool = False) -> list[Any]:
+    """With `all` replaced by the named designs that suit the arms and every horizon."""
+    if not any(map(_is_all, given := listed(designs))):
+        return given
+    from .catalogue import all_names
+
+    with ExitStack() as stack:
+        opened = [_opened(design, stack) for design in given]
+    own = [x.problem.horizon for x in opened if isinstance(x, Design)]
+    longest = max(
+        (whole("The horizon T", T, 1, MAX_ROUNDS) for T in listed(horizon) or own), default=1
+    )
+    names = all_names(arms, longest, simulated)
+    groups = [
+        ["".join((x, *y.partition(":")[1:])) for x in names] if _is_all(y) else [y] for y in given
+    ]
+    return list(dict.fromkeys(chain.from_iterable(groups)))
+
+
 def designs_of(
-    designs: Any, horizon: Any, priors: Sequence[Prior | None], stack: ExitStack, flags: Flags
+    designs: Any,
+    horizon: Any,
+    priors: Sequence[Prior | None],
+    stack: ExitStack,
+    flags: Flags,
+    simulated: bool = False,
 ) -> list[Design]:
     """Every design at every horizon, with files open while the stack is.
 
@@ -120,6 +166,7 @@ def designs_of(
     """
     if not (given := listed(designs)):
         raise InputError("There is no design. Give a design file, or --design NAME.")
+    given = expanded(given, len(priors), horizon, simulated)
     opened = [_opened(design, stack) for design in given]
     stored = [x for x in opened if isinstance(x, Design)]
     shared = _priors(stored, len(stored) == len(given), priors)
@@ -138,11 +185,17 @@ def designs_of(
 def two_arm_designs(
     designs: Any, horizon: Any, prior_c: Any, prior_d: Any, stack: ExitStack, flags: Flags
 ) -> list[Design]:
-    """Those whose chances follow from the state, as evaluating or running a trial needs."""
     priors = [
         None if prior is None else checked_prior(f"arm {arm}'s prior", prior)
         for arm, prior in (("C", prior_c), ("D", prior_d))
     ]
+    return state_designs(designs, horizon, priors, stack, flags)
+
+
+def state_designs(
+    designs: Any, horizon: Any, priors: Sequence[Prior | None], stack: ExitStack, flags: Flags
+) -> list[Design]:
+    """Those whose chances follow from the state, as evaluating or running a trial needs."""
     for design in (made := designs_of(designs, horizon, priors, stack, flags)):
         if design.scoring.kind == PHASED:
             raise InputError(f"{design.label} depends on more than the state. Use bb simulate.")

@@ -1,6 +1,8 @@
-"""The probability that C is the better arm, along a row of states, by the steps in greater.py."""
+"""P(best), compiled: for two arms along a row of states, by the steps in greater.py, and for any
+number of arms by the integral in lead.py."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import exp, sqrt
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..arrays import Floats, Ints, record
 from ..model import Prior
 from ..runtime.jit import kernel, step
 from ..schedule import Stopping
+from . import lead
 from .decisions import decide, z_of
 from .greater import log_w, tail
 
@@ -21,7 +24,29 @@ Pair = tuple[float, float]
 
 compiled_tail = kernel(step(tail))
 
+for _function in lead.STEPS:
+    step(_function, inline=False)
 
+
+@kernel
+def _sweep_each(posteriors: Floats, power: float, scratch: Floats, out: Floats) -> None:
+    for row in range(len(out)):
+        for arm in range(out.shape[1]):
+            scratch[arm, lead.A] = posteriors[row, 2 * arm]
+            scratch[arm, lead.B] = posteriors[row, 2 * arm + 1]
+        lead.sweep(scratch, power)
+        for arm in range(out.shape[1]):
+            out[row, arm] = scratch[arm, lead.BEST]
+
+
+def best_among(priors: Sequence[Prior], states: Ints, power: float = 1.0) -> Floats:
+    """Each arm's P(best), by state, precise enough to be raised to a power."""
+    out, posteriors = np.empty((len(states), len(priors))), states + np.ravel(priors)
+    _sweep_each(np.ascontiguousarray(posteriors), power, lead.new_scratch(len(priors)), out)
+    return out
+
+
+@lru_cache(4)
 def log_tables(prior_c: Prior, prior_d: Prior, horizon: int) -> NDArray[np.void]:
     (a, b), (c, d) = prior_c, prior_d
     starts = np.array([a + c, b + d, a + b, c + d, a + b + c + d, a, b, c, d], np.longdouble)

@@ -13,6 +13,7 @@ from ..schedule import Stopping
 from .greater import Tail, prob_greater, tail
 
 SLACK = 1 - 1e-12  # exact equalities are common, so rounding must not decide them
+INTEGRAL_SLACK = 1e-9  # nor must the error of an integral
 
 
 class Decision(IntEnum):
@@ -67,3 +68,10 @@ def decisions_in(
         return np.array(chances)[places]
 
     return decide(stopping, at, lambda: z_in(states), prob_d)
+
+
+def winners(stopping: Stopping, prob_best: Floats) -> Ints:
+    """For each row of P(best), the arm from 0 that `stop_if_best` decides for, or -1."""
+    assert stopping.stop_if_best
+    decided = prob_best.max(axis=-1) >= stopping.stop_if_best - INTEGRAL_SLACK
+    return np.where(decided, prob_best.argmax(axis=-1), -1)

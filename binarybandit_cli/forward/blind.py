@@ -17,7 +17,7 @@ NEGLIGIBLE = 1e-300  # denormal products would be slow
 
 def _period(design: Design) -> int:
     """The arms are level after every so many subjects. 0 if they need not be."""
-    size = int(design.scoring.settings.size) * (not design.scoring.clip)
+    size = int(design.scoring.settings.size) * (not design.scoring.floored)
     return size or 2 * (design.split is Split.EVEN)
 
 

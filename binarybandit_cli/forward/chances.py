@@ -178,7 +178,8 @@ def prepare_block(
                 s = np.uint64(at)
                 lowest[s], highest[s] = min(lowest[s], scores[s]), max(highest[s], scores[s])
 
-    certain = scored and burnt_in and not (scoring.weights or scoring.epsilon or scoring.clip)
+    mixed = scoring.epsilon + scoring.clip + scoring.control
+    certain = scored and burnt_in and not (scoring.weights or mixed)
     most, least = (-np.inf, np.inf) if certain else (np.inf, -np.inf)
     for i in range(end * LANES - cells[0]):
         left, right = np.uint64(cells[0] + i), np.uint64(end * LANES - 1 - i)
@@ -211,7 +212,7 @@ def share_of(scoring: Scoring, c: Vector, d: Vector) -> Vector:
     """C's chance, from both arms' scores. Weights of 0 and 1 need no division."""
     best = maximum(c, d)
     c, d = weight_of(scoring, c, best), weight_of(scoring, d, best)
-    return mixed_and_clipped(scoring, c / (c + d) if scoring.weights else 0.5 * (1 + c - d), 2)
+    return mixed_and_clipped(scoring, c / (c + d) if scoring.weights else 0.5 * (1 + c - d))
 
 
 @step
@@ -265,7 +266,7 @@ def fill_chances(
         elif scoring.kind == STORED:
             fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
-            store(rows.chance, j, mixed_and_clipped(scoring, load(rows.chance, j), 2))
+            store(rows.chance, j, mixed_and_clipped(scoring, load(rows.chance, j)))
     elif (
         scoring.coupled or fewest_in(chooser, nC, nD) < chooser.rule.scoring.burn_in
     ):  # no scores were prepared

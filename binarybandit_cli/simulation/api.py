@@ -189,7 +189,7 @@ def games_of(
         priors = arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms
         if tests or flags.get("alpha") is not None:
             require_arms("A test", (2,), arms)
-        designs = designs_of(design, horizon, priors, stack, flags)
+        designs = designs_of(design, horizon, priors, stack, flags, simulated=True)
         for each in designs:
             if each.stopping.stop_if_best:
                 require_modest(*each.problem.priors)

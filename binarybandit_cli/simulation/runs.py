@@ -11,9 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..design import (
     ASKED,
-    BY_LAYER,
     CHEAP,
-    FOR_EVER,
     PLANNED,
     RISING,
     SAMPLED,
@@ -23,9 +21,9 @@ from ..design import (
     Design,
 )
 from ..designs.batch import new_batch
-from ..designs.compiled import Compiled, compiled
+from ..designs.catalogue import LONGEST_SIMULATED
+from ..designs.compiled import Compiled, asked_scores, compiled
 from ..errors import InputError
-from ..model import MAX_HORIZON
 from ..runtime.progress import Progress, unwatched
 from ..runtime.simd import LANES
 from ..runtime.workers import Workers
@@ -37,7 +35,6 @@ from .rounds import World, play
 from .sampling import Noise, buffer_for, make_normal
 
 MARKS, MAX_RUNS = 100, 10**8
-MAX_REMEMBERED = {BY_LAYER: 300, FOR_EVER: 2000}  # rounds
 
 Result = TypeVar("Result")
 
@@ -74,16 +71,12 @@ def world_of(design: Design, means: tuple[float, ...]) -> World:
 
 def compiled_for_runs(design: Design) -> Compiled:
     """With the short cuts that only simulation allows."""
-    scoring, horizon, arms = design.scoring, design.problem.horizon, len(design.problem.priors)
-    if scoring.kind == THOMPSON and scoring.settings.power == 1 and not scoring.clip:
+    scoring, horizon = design.scoring, design.problem.horizon
+    if scoring.kind == THOMPSON and scoring.settings.power == 1 and not scoring.floored:
         return compiled(design, 0, 0)._replace(
             scoring=scoring._replace(kind=SAMPLED, weights=False)
         )
-    if scoring.kind == THOMPSON and (arms > 2 or horizon > MAX_HORIZON):
-        raise InputError(
-            f"With a power or a clip, thompson takes two arms and up to {MAX_HORIZON:,} rounds."
-        )
-    if horizon > (limit := MAX_REMEMBERED.get(scoring.memory, horizon)):
+    if horizon > (limit := LONGEST_SIMULATED.get(scoring.memory, horizon)):
         raise InputError(f"{design.label} is too costly to simulate past T = {limit}.")
     rule = compiled(design, horizon, horizon)
     return rule._replace(scoring=scoring._replace(kind=RISING)) if scoring.rising else rule
@@ -168,7 +161,7 @@ class Game:
             self._renew(noise, runs.start, start)
             for t, stop in self._parts(start):
                 if self.asks:
-                    chances = design.base.chances(position.seen, position.allocated)
+                    chances = asked_scores(design, position.seen, position.allocated)
                     position.by_run(batch.scores)[:] = chances
                 elif planner and t % world.cohort == 0:
                     planner.plan(t // world.cohort, self._fill(np.empty(count), runs.start, t, 2))
