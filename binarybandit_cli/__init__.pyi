@@ -28,6 +28,8 @@ from .study.api import sweep as sweep
 from .study.size import Size as Size
 from .study.size import Sizing as Sizing
 from .study.size import size as size
+from .totals.api import ArmShare as ArmShare
+from .totals.api import next_cohort as next_cohort
 from .trial.allocation import Allocation as Allocation
 from .trial.allocation import allocate as allocate
 from .trial.analysis import Analysis as Analysis

@@ -1,5 +1,6 @@
 """Check the values that users give, with errors that name them."""
 
+import os
 from numbers import Integral, Real
 from typing import Any
 
@@ -37,3 +38,8 @@ def listed(values: Any, depth: int = 0) -> list[Any]:
         return [values]
     parts = list(values)
     return [values] if depth and parts and not hasattr(parts[0], "__len__") else parts
+
+
+def seed_of(seed: Any) -> int:
+    """The seed given, or else a fresh one."""
+    return int.from_bytes(os.urandom(6)) if seed is None else whole("The seed", seed, 0, 2**64 - 1)

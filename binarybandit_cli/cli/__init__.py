@@ -10,6 +10,7 @@ COMMANDS = (
     "simulate",
     "report",
     "index",
+    "next",
     "allocate",
     "analyze",
     "sweep",

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .ranges import Horizon, Horizons, flattened
+from .ranges import Horizon, Horizons, flattened, in_order
 from .usage import File
 
 Decorator = Callable[[Any], Any]
@@ -177,10 +177,12 @@ schedule = together(
 stopping = together(
     click.option(
         "--look",
-        type=int,
+        type=Horizons(),
+        callback=in_order,
         multiple=True,
         metavar="N",
-        help="An interim analysis of the first N subjects, which may stop the trial. Repeats.",
+        help="An interim analysis of the first N subjects, which may stop the trial. Repeats, "
+        "and takes FIRST:LAST:STEP.",
     ),
     click.option("--one-sided", is_flag=True, help="Test only whether D is better."),
     click.option("--alpha", type=float, metavar="A", help="The tests' level.  [default: 0.05]"),

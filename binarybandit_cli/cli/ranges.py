@@ -1,4 +1,4 @@
-"""--T as one horizon, or as a range of them."""
+"""Numbers of subjects, for --T and --look: one, or a range of them."""
 
 import re
 from collections.abc import Sequence
@@ -44,12 +44,19 @@ def _spanned(text: str) -> Sequence[int]:
     return range(first, last + 1, step)
 
 
+def in_order(
+    ctx: click.Context, param: click.Parameter, ranges: Sequence[Sequence[int]]
+) -> tuple[int, ...]:
+    if (count := sum(map(len, ranges))) > MOST_HORIZONS:
+        what = "looks" if param.name == "look" else "horizons"
+        raise click.BadParameter(
+            f"That is {count:,} {what}, and the limit is {MOST_HORIZONS:,}. Take a longer step."
+        )
+    return tuple(chain.from_iterable(ranges))
+
+
 def flattened(
     ctx: click.Context, param: click.Parameter, ranges: Sequence[Sequence[int]]
 ) -> tuple[int, ...]:
     """Each horizon once, in the order given."""
-    if (count := sum(map(len, ranges))) > MOST_HORIZONS:
-        raise click.BadParameter(
-            f"That is {count:,} horizons, and the limit is {MOST_HORIZONS:,}. Take a longer step."
-        )
-    return tuple(dict.fromkeys(chain.from_iterable(ranges)))
+    return tuple(dict.fromkeys(in_order(ctx, param, ranges)))

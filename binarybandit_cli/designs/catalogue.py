@@ -34,6 +34,7 @@ class Entry:
     trying: bool = False
     rising: bool = False
     memory: int = CHEAP
+    ending: bool = False  # it looks ahead to the horizon
     split: Split | None = None
     arms: tuple[int, ...] = ()  # the numbers of arms that it is for, if not all
     max_horizon: int = MAX_ROUNDS
@@ -58,6 +59,7 @@ CATALOGUE = {
         },
         kind=STORED,
         weights=True,
+        ending=True,
         arms=(2, 3),
     ),
     "equal": Entry("Every arm equally likely", rules.equal, split=Split.COINS),
@@ -88,7 +90,10 @@ CATALOGUE = {
     "most-successes": Entry("The most successes", rules.most_successes),
     "greatest-difference": Entry("The most successes less failures", rules.greatest_difference),
     "knowledge-gradient": Entry(
-        "The best if only one more outcome could be learnt", rules.knowledge_gradient, coupled=True
+        "The best if only one more outcome could be learnt",
+        rules.knowledge_gradient,
+        coupled=True,
+        ending=True,
     ),
     "ucb": Entry(
         "The highest upper confidence bound; give alpha or delta",
@@ -109,6 +114,7 @@ CATALOGUE = {
         "The highest finite-horizon Whittle index",
         rules.whittle,
         memory=BY_LAYER,
+        ending=True,
         max_horizon=1000,
     ),
     "etc": Entry(

@@ -53,7 +53,9 @@ class NamedDesign(Design):
     def scoring(self) -> Scoring:
         entry, settings = self.entry, self.settings
         if settings.get("m") == inf:
-            raise InputError("m=optimal needs the true means, so it is for bb simulate only.")
+            raise InputError(
+                "m=optimal needs the true means, so it is for bb simulate --means only."
+            )
         own = {
             key: float(settings[key]) for key in entry.parameters.keys() - {"epsilon", *_VARIANT}
         }

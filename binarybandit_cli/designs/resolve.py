@@ -38,6 +38,15 @@ def is_named(text: str) -> bool:
     return name in CATALOGUE
 
 
+def needs_horizon(design: Any) -> bool:
+    """Whether its chances may depend on the end of the trial. Only a name can rule that out."""
+    if not (isinstance(design, str) and is_named(design)):
+        return True
+    from .catalogue import CATALOGUE, parse_design
+
+    return CATALOGUE[parse_design(design)[0]].ending
+
+
 def _opened(design: Any, stack: ExitStack) -> Design | UserFunction | str:
     if isinstance(design, Design):
         return design

@@ -145,7 +145,7 @@ def sweep(rows: Rows, power: float) -> float:
         if excess <= 1:
             largest += cross(rows, y, width)
             y += width
-        width *= min(max(0.95 / excess, 0.5), 2.0)
+        width *= 0.95 / min(max(excess, 0.5), 2.0)
     for arm in rows[:-1]:
         total += arm[BEST]
     for arm in rows[:-1]:

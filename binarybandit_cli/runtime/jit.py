@@ -27,7 +27,14 @@ def source_key() -> str:
     """Changes whenever the code that kernels and solvers rest on does."""
     key, package = 0, Path(__file__).parents[1]
     for path in sorted(package.rglob("*.py")):
-        if path.relative_to(package).parts[0] not in ("cli", "report", "study", "text", "trial"):
+        if path.relative_to(package).parts[0] not in (
+            "cli",
+            "report",
+            "study",
+            "text",
+            "totals",
+            "trial",
+        ):
             key = zlib.crc32(path.read_bytes(), key)
     return f"{key:08x}"
 

@@ -1,28 +1,28 @@
 """Simulate designs on any number of arms."""
 
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from itertools import groupby, product
+from itertools import groupby
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from ..arrays import Floats
-from ..checks import listed, real, whole
+from ..checks import listed, real, seed_of, whole
 from ..design import Design
 from ..designs.bounds import regret_bound
-from ..designs.resolve import DesignLike, designs_of
+from ..designs.resolve import DesignLike, arms_of, designs_of
 from ..errors import InputError
-from ..model import CohortProblem, arm_priors, require_arms, require_modest
+from ..model import CohortProblem, Prior, arm_priors, require_arms, require_modest
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags
 from .calibration import calibrated
+from .cohorts import plays_by_cohort
 from .monitor import Monitor, endings_of
-from .runs import MAX_RUNS, Game, compiled_for_runs, world_of
+from .runs import MAX_RUNS, Game, compiled_for_runs
 
 MAX_ARMS = 1000
 
@@ -41,7 +41,7 @@ class Simulation:
 
     design: str
     horizon: int
-    means: tuple[float, ...]
+    means: tuple[float, ...] | None
     delay: int
     runs: int
     seed: int
@@ -51,6 +51,8 @@ class Simulation:
     successes_mean: float
     successes_sd: float | None
     prob_best_arm: float
+    prob_pick_best: float
+    priors: tuple[Prior, ...]
     pulls: tuple[float, ...]
     curve: Curve = field(compare=False, repr=False)
     cohort: int = 1
@@ -64,6 +66,10 @@ class Simulation:
     reject_for_c_se: float | None = None
     prob_futile: float | None = None
     prob_futile_se: float | None = None
+    prob_decide: tuple[float, ...] | None = None
+    prob_decide_se: tuple[float, ...] | None = None
+    prob_decide_wrong: float | None = None
+    prob_decide_wrong_se: float | None = None
     prob_stop: tuple[float, ...] | None = None
     prob_stop_se: tuple[float, ...] | None = None
     efficacy: tuple[float | None, ...] | None = None
@@ -95,9 +101,10 @@ class Round(NamedTuple):
 
 def simulate(
     design: DesignLike | Sequence[DesignLike],
-    horizon: int | None = None,
+    horizon: int | Sequence[int] | None = None,
     *,
-    means: Sequence[float] | Sequence[Sequence[float]],
+    means: Sequence[float] | Sequence[Sequence[float]] | None = None,
+    arms: int | None = None,
     runs: int = 1000,
     seed: int | None = None,
     prior_arm: Any = None,
@@ -110,7 +117,9 @@ def simulate(
 
     Args:
         design: As for `evaluate`. A stored design brings its own horizon.
-        means: Each arm's true success rate, or several such sets.
+        means: Each arm's true success rate, or several such sets. Without them, each run draws
+            its own from the priors.
+        arms: How many there are, if neither the means, the priors nor a stored design tell.
         seed: Gives the same results on any number of threads. By default one is drawn.
         prior_arm: A Beta prior (a, b) for every arm, or one for each. By default (1, 1).
         tests: Add the rejection rates of the z test and of Fisher's.
@@ -119,7 +128,7 @@ def simulate(
     runs = whole("The number of runs", runs, 1, MAX_RUNS)
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        games = games_of(design, horizon, means, seed, prior_arm, tests, flags, stack)
+        games = games_of(design, horizon, means, seed, prior_arm, tests, flags, stack, arms)
         return played(games, runs, workers, progress)
 
 
@@ -127,23 +136,28 @@ def trace(
     design: DesignLike,
     horizon: int | None = None,
     *,
-    means: Sequence[float],
+    means: Sequence[float] | None = None,
+    arms: int | None = None,
     seed: int | None = None,
     prior_arm: Any = None,
     threads: int | None = None,
     **flags: Unpack[Flags],
 ) -> Iterator[Round]:
-    """The first run that `simulate` would play with these arguments, round by round."""
+    """The first run that `simulate` would play with these arguments, round by round.
+
+    Where `simulate` plays whole cohorts at once, this is another run of the same trial.
+    """
     with ExitStack() as stack:
-        game, *others = games_of(design, horizon, means, seed, prior_arm, False, flags, stack)
+        game, *others = games_of(design, horizon, means, seed, prior_arm, False, flags, stack, arms)
         if others:
-            raise InputError("A trace follows one run. Give one design and one set of means.")
+            raise InputError("A trace follows one run. Give one design, horizon and set of means.")
         with Workers(threads) as workers:
             ready = stack.enter_context(game.design.ready(workers.threads))
             game = calibrated(replace(game, design=ready), workers, unwatched)
         monitor = Monitor(game.design, game.looks, 1)
-        gaps, regret = (game.world.means.max() - game.world.means).tolist(), 0.0
+        game, regret = replace(game, by_cohort=False), 0.0
         for rounds, position in game.stretches(range(1), kept=game.stretch):
+            gaps = (position.tally.best[0] - position.means[0]).tolist()
             monitor.watch(rounds.stop, position)
             codes = position.tally.log[:, 0].take(rounds, mode="wrap").tolist()
             for t, code in zip(rounds, codes, strict=True):
@@ -159,6 +173,11 @@ def _checked_means(means: Any) -> tuple[float, ...]:
     return tuple(real("Each mean", mean, 0, 1) for mean in means)
 
 
+def _arms_implied(design: Any, prior_arm: Any) -> int:
+    own = whole("The number of priors", len(listed(prior_arm, 1)), 0, MAX_ARMS)
+    return arms_of(design) or max(own, 2)
+
+
 def _exact(design: Design, flags: Flags) -> bool | None:
     """Under a longer delay, a stored design has its boundaries, but not their spending function."""
     if design.stopping.spending:
@@ -171,18 +190,22 @@ def _exact(design: Design, flags: Flags) -> bool | None:
 
 def games_of(
     design: Any,
-    horizon: int | None,
+    horizon: Any,
     means: Any,
     seed: int | None,
     prior_arm: Any,
     tests: bool,
     flags: Flags,
     stack: ExitStack,
+    arms: int | None = None,
 ) -> list[Game]:
     """Every design on every set of arms, all checked before any is solved or played."""
-    if not (sets := list(map(_checked_means, listed(means, 1)))):
-        raise InputError("Give the arms' true success rates with --means.")
-    seed = secrets.randbits(48) if seed is None else whole("The seed", seed, 0, 2**64 - 1)
+    sets: list[Any] = list(map(_checked_means, listed(means, 1))) or [None]
+    if arms is not None:
+        arms = whole("The number of arms", arms, 2, MAX_ARMS)
+        for rates in filter(None, sets):
+            require_arms(f"--arms {arms}", (arms,), len(rates))
+    seed = seed_of(seed)
 
     @cache
     def designs_for(arms: int) -> list[Design]:
@@ -195,14 +218,16 @@ def games_of(
                 require_modest(*each.problem.priors)
         return designs if tests else [x.but(stopping=x.stopping.with_a_test()) for x in designs]
 
-    if len({x.problem.horizon for x in designs_for(len(sets[0]))}) > 1:
-        raise InputError("A stored design has its own horizon, and all must agree.")
-    shared, games = cache(compiled_for_runs), []  # it remembers dear scores
-    for at, rates in product(range(len(listed(design))), sets):
-        tuned = designs_for(len(rates))[at].tuned(rates)
-        exact = _exact(tuned, flags)
-        games.append(Game(tuned, shared(tuned), world_of(tuned, rates), seed, tests, exact))
-    return games
+    shared, games = cache(compiled_for_runs), dict[tuple[str, int], list[Game]]()
+    for rates in sets:
+        for each in designs_for(len(rates or ()) or arms or _arms_implied(design, prior_arm)):
+            tuned = each.tuned(rates) if rates else each
+            rule = shared(tuned)  # it remembers dear scores
+            game = Game(
+                tuned, rule, rates, seed, tests, _exact(tuned, flags), plays_by_cohort(tuned)
+            )
+            games.setdefault((each.label, each.problem.horizon), []).append(game)
+    return [game for same in games.values() for game in same]
 
 
 def played(games: list[Game], runs: int, workers: Workers, progress: Progress) -> list[Simulation]:
@@ -215,7 +240,7 @@ def played(games: list[Game], runs: int, workers: Workers, progress: Progress) -
         with same[0].design.ready(workers.threads) as ready:
             found = calibrated(replace(same[0], design=ready), workers, first)
             for game, part in zip(same, rest, strict=True):
-                results.append(_summary(replace(found, world=game.world), runs, workers, part))
+                results.append(_summary(replace(found, means=game.means), runs, workers, part))
     return results
 
 
@@ -227,8 +252,8 @@ def _endings(game: Game, means: Floats, errors: Floats | None) -> dict[str, Any]
             found |= {
                 name + suffix: x for name, x in zip(names.tolist(), values.tolist(), strict=True)
             }
-            if stopping.decides:
-                found["prob_stop" + suffix] = tuple(values[names == "prob_stop"].tolist())
+            for name in {"prob_decide"} & set(names) | {"prob_stop"} if stopping.decides else ():
+                found[name + suffix] = tuple(values[names == name].tolist())
     if stopping.decides:
         found |= {"looks": stopping.look, "efficacy": stopping.boundaries}
     if stopping.decides or stopping.one_sided:
@@ -239,7 +264,7 @@ def _endings(game: Game, means: Floats, errors: Floats | None) -> dict[str, Any]
 
 def _summary(game: Game, runs: int, workers: Workers, progress: Progress) -> Simulation:
     mean, sd = game.measure(runs, workers, progress)
-    world, means = game.world, tuple(game.world.means.tolist())
+    world, means = game.world, game.means
     curve = Curve(world.marks, mean.regret, sd.regret / np.sqrt(runs))
     schedule = game.design.schedule
     plain = schedule.immediate and not game.looks
@@ -252,11 +277,13 @@ def _summary(game: Game, runs: int, workers: Workers, progress: Progress) -> Sim
         seed=game.seed,
         regret_mean=float(curve.mean[-1]),
         regret_se=float(curve.se[-1]) if runs > 1 else None,
-        regret_bound=regret_bound(game.design, means) if plain else None,
+        regret_bound=regret_bound(game.design, means) if plain and means else None,
         successes_mean=mean.successes,
         successes_sd=sd.successes if runs > 1 else None,
-        prob_best_arm=mean.found_best,
+        prob_best_arm=mean.used_best,
+        prob_pick_best=mean.picked_best,
         pulls=tuple(mean.pulls.tolist()),
+        priors=game.design.problem.priors,
         curve=curve,
         cohort=schedule.cohort,
         **_endings(game, mean.endings, sd.endings / np.sqrt(runs) if runs > 1 else None),

@@ -61,8 +61,7 @@ def simulated_boundaries(game: Game, workers: Workers, progress: Progress) -> li
         )
     rows, by_rate = len(game.looks) + 1, []
     for at, stage in enumerate(shares_of(progress, [1] * len(RATES))):
-        world = game.world._replace(means=np.full(2, RATES[at]))
-        null = replace(game, world=world, seed=FIRST_SEED + at)
+        null = replace(game, means=(RATES[at], RATES[at]), seed=FIRST_SEED + at)
         batches = null.in_batches(partial(_recorded, null, workers), runs, workers, stage)
         none = Extremes(np.empty((rows, 0)), np.empty((rows, 0), int))
         by_rate.append(reduce(Extremes.merged, batches, none))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..design import PHASED, PLANNED, RISING, SAMPLED, THOMPSON, Scoring
+from ..design import ASKED, PHASED, PLANNED, RISING, SAMPLED, THOMPSON, Scoring
 from ..designs.batch import Batch, spare_rows
 from ..designs.chances import find_chances
 from ..designs.compiled import Compiled, scoring_at
@@ -23,7 +23,6 @@ class World(NamedTuple):
     horizon: int
     cohort: int
     lag: int  # the subjects whom the first of a cohort does not see
-    means: Floats
     marks: Ints  # the rounds after which regret is noted, ending with the horizon
 
 
@@ -35,6 +34,8 @@ class Tally(NamedTuple):
     totals: Floats  # successes and subjects at the end of each recent cohort, laid out as `won`
     given: Ints  # the arm for the rest of a run that has stopped, or -1; empty without looks
     won: Floats  # successes, seen or not, by arm and then by run
+    means: Floats  # the true rates, likewise
+    best: Floats  # the highest of them
     regret: Floats
     curve: Floats  # by mark
 
@@ -53,6 +54,12 @@ def score_by_run(scoring: Scoring, batch: Batch, noise: Noise, won: Floats, tria
         targets = spare_rows(batch.table)[0]
         for at in range(len(targets)):
             batch.scores[at] = max(targets[at] - batch.n[at], 0.0)
+
+
+@step
+def renews(scoring: Scoring, arms: int, t: int, start: int) -> bool:
+    """Chances that rest only on the outcomes seen are dear, and last from a cohort's start."""
+    return scoring.kind not in (THOMPSON, ASKED) or t in (start, scoring.burn_in * arms)
 
 
 @step
@@ -96,9 +103,7 @@ def play(
     world: World, rule: Compiled, batch: Batch, noise: Noise, tally: Tally, rounds: tuple[int, int]
 ) -> None:
     """Play from one round up to another. Round t uses the noise at t modulo its length."""
-    best, mark, settings = 0.0, 0, rule.scoring.settings
-    for mean in world.means:
-        best = max(best, mean)
+    mark, settings = 0, rule.scoring.settings
     start = rounds[0] - rounds[0] % world.cohort
     for t in range(*rounds):
         seen, turn = max(start - world.lag, 0), 2 * t % noise.uniform.shape[1]
@@ -107,8 +112,8 @@ def play(
             tally.draws[run] = noise.uniform[run, np.uint64(turn)]
         scoring = scoring_at(rule.scoring, t // batch.arms)
         score_by_run(scoring, batch, noise, tally.won, trial)
-        if scoring.kind != THOMPSON or t == start or t == scoring.burn_in * batch.arms:
-            find_chances(rule, scoring, batch, trial)  # P(best) is dear, and lasts for a cohort
+        if renews(scoring, batch.arms, t, start):
+            find_chances(rule, scoring, batch, trial)
         draw_arms(batch, tally.draws)
         for run in range(len(tally.given)):
             if tally.given[run] >= 0:
@@ -116,13 +121,13 @@ def play(
         pulled = tally.log[t % len(tally.log)]
         for run in range(batch.runs):
             arm = int(tally.draws[run])
-            mean = world.means[np.uint64(arm)]
-            success = noise.uniform[run, np.uint64(turn + 1)] < mean
             at = np.uint64(arm * batch.lanes + run)
+            mean = tally.means[at]
+            success = noise.uniform[run, np.uint64(turn + 1)] < mean
             batch.n[at] += 1
             pulled[run] = 2 * arm + success
             tally.won[at] += success
-            tally.regret[run] += best - mean
+            tally.regret[run] += tally.best[run] - mean
         if t + 1 == start + world.cohort:
             start = t + 1
             end_cohort(world, batch, tally, start)

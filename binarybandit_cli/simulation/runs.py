@@ -28,13 +28,15 @@ from ..runtime.progress import Progress, unwatched
 from ..runtime.simd import LANES
 from ..runtime.workers import Workers
 from ..store.cohorts.plans import PlannedDesign
+from .cohorts import BATCH, play_cohort
 from .monitor import Monitor
 from .planner import Planner
 from .position import Position, new_tally
-from .rounds import World, play
+from .rounds import World, play, renews
 from .sampling import Noise, buffer_for, make_normal
 
-MARKS, MAX_RUNS = 100, 10**8
+MARKS, MAX_RUNS, DRAWN_TOGETHER = 100, 10**8, 256
+UNIFORM, NORMAL, PLANS, MEANS, COHORTS = range(5)  # the kinds of random stream
 
 Result = TypeVar("Result")
 
@@ -56,17 +58,11 @@ class Measures(NamedTuple):
     """The means, or the standard deviations, of what is measured in each run."""
 
     successes: float
-    found_best: float  # whether a best arm is the most pulled
+    used_best: float  # whether a best arm is the most pulled
+    picked_best: float
     pulls: Floats  # by arm
     regret: Floats  # by mark
     endings: Floats  # as `endings_of` names them
-
-
-def world_of(design: Design, means: tuple[float, ...]) -> World:
-    horizon, schedule = design.problem.horizon, design.schedule
-    marks = np.unique(np.ceil(horizon * np.arange(1, MARKS + 1) / MARKS).astype(int))
-    lag = schedule.cohort * min(schedule.unseen, schedule.count(horizon))
-    return World(horizon, schedule.cohort, lag, np.array(means), marks)
 
 
 def compiled_for_runs(design: Design) -> Compiled:
@@ -88,10 +84,19 @@ class Game:
 
     design: Design
     rule: Compiled
-    world: World
+    means: tuple[float, ...] | None  # None if each run draws its own from the priors
     seed: int
     tests: bool = False
     exact: bool | None = None  # whether boundaries from spending are exact, if it has such
+    by_cohort: bool = False
+
+    @cached_property
+    def world(self) -> World:
+        horizon, schedule = self.design.problem.horizon, self.design.schedule
+        step = schedule.cohort if self.by_cohort else 1
+        marks = np.ceil(horizon * np.arange(1, MARKS + 1) / (MARKS * step)).astype(int) * step
+        lag = schedule.cohort * min(schedule.unseen, schedule.count(horizon))
+        return World(horizon, schedule.cohort, lag, np.unique(np.minimum(marks, horizon)))
 
     @property
     def asks(self) -> bool:
@@ -110,7 +115,7 @@ class Game:
 
     @property
     def arms(self) -> int:
-        return len(self.world.means)
+        return len(self.design.problem.priors)
 
     @property
     def stretch(self) -> int:
@@ -125,24 +130,42 @@ class Game:
         uniform, normal = np.empty((runs, 2 * self.stretch)), np.empty((runs, size))
         return Noise(uniform, normal, np.zeros(runs, np.int64), np.zeros(runs), in_logs)
 
+    def _stream(self, *key: int) -> Any:
+        return np.random.PCG64DXSM(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    def _random(self, *key: int) -> np.random.Generator:
+        return np.random.Generator(self._stream(*key))
+
+    def _means(self, runs: range) -> Floats:
+        """By run and arm. Every so many runs draw theirs from one stream, whatever the batch."""
+        if self.means:
+            return np.broadcast_to(self.means, (len(runs), self.arms))
+        a, b = np.transpose(self.design.problem.priors)
+        first, skipped = divmod(runs.start, DRAWN_TOGETHER)
+        parts = range(first, runs[-1] // DRAWN_TOGETHER + 1)
+        drawn = [self._random(x, MEANS).beta(a, b, (DRAWN_TOGETHER, self.arms)) for x in parts]
+        return np.concatenate(drawn)[skipped:][: len(runs)]
+
     def _fill(self, numbers: Floats, first_run: int, first_round: int, kind: int) -> Floats:
         """A stretch has a stream for each kind of number, in which each run has its own part."""
-        seeds = np.random.SeedSequence(self.seed, spawn_key=(first_round, kind))
-        stream: Any = np.random.PCG64DXSM(seeds).advance(first_run * numbers[0].size)
+        stream = self._stream(first_round, kind).advance(first_run * numbers[0].size)
         return np.random.Generator(stream).random(out=numbers)
 
     def _renew(self, noise: Noise, first_run: int, first_round: int) -> None:
-        self._fill(noise.uniform, first_run, first_round, 0)
+        self._fill(noise.uniform, first_run, first_round, UNIFORM)
         if noise.normal.size:
-            make_normal(self._fill(noise.normal, first_run, first_round, 1))
+            make_normal(self._fill(noise.normal, first_run, first_round, NORMAL))
             noise.used[:] = 0
+
+    def _asks_at(self, t: int) -> bool:
+        return self.asks and renews(self.rule.scoring, self.arms, t, t - t % self.world.cohort)
 
     def _parts(self, start: int) -> Iterator[tuple[int, int]]:
         """Those of a stretch that the kernel can play without Python."""
         stop, cohort = min(start + self.stretch, self.world.horizon), self.world.cohort
         pauses = {start, stop, *(t for t in self.looks if start < t < stop)}
         if self.asks:
-            pauses.update(range(start, stop))
+            pauses.update(filter(self._asks_at, range(start, stop)))
         elif self.plans:
             pauses.update(range(start + -start % cohort, stop, cohort))
         return pairwise(sorted(pauses))
@@ -152,21 +175,35 @@ class Game:
 
         The log holds `kept` rounds at least.
         """
-        design, world, rule, count = self.design, self.world, self.rule, len(runs)
-        pulls = max(rule.scoring.lookahead, len(rule.logs))
-        batch, noise = new_batch(design.problem.priors, count, pulls), self._new_noise(count)
-        position = Position(batch, new_tally(world, batch, kept, bool(self.looks)))
+        pulls = max(self.rule.scoring.lookahead, len(self.rule.logs))
+        batch = new_batch(self.design.problem.priors, len(runs), pulls)
+        tally = new_tally(self.world, batch, self._means(runs), kept, bool(self.looks))
+        position, player = Position(batch, tally), self._cohorts if self.by_cohort else self._rounds
+        return ((rounds, position) for rounds in player(position, runs.start))
+
+    def _cohorts(self, position: Position, first_run: int) -> Iterator[range]:
+        world = self.world
+        for start in range(0, world.horizon, world.cohort):
+            rounds = range(start, min(start + world.cohort, world.horizon))
+            streams = partial(self._random, start, COHORTS, first_run)
+            play_cohort(self.design, world, position, rounds, streams)
+            yield rounds
+
+    def _rounds(self, position: Position, first_run: int) -> Iterator[range]:
+        design, world, (batch, tally) = self.design, self.world, position
+        noise = self._new_noise(batch.runs)
         planner = Planner(design, position) if isinstance(design, PlannedDesign) else None
         for start in range(0, world.horizon, self.stretch):
-            self._renew(noise, runs.start, start)
+            self._renew(noise, first_run, start)
             for t, stop in self._parts(start):
-                if self.asks:
-                    chances = asked_scores(design, position.seen, position.allocated)
-                    position.by_run(batch.scores)[:] = chances
+                if self._asks_at(t):
+                    scores = asked_scores(design, position.seen, position.allocated)
+                    position.by_run(batch.scores)[:] = scores
                 elif planner and t % world.cohort == 0:
-                    planner.plan(t // world.cohort, self._fill(np.empty(count), runs.start, t, 2))
-                play(world, rule, batch, noise, position.tally, (t, stop))
-                yield range(t, stop), position
+                    draws = self._fill(np.empty(batch.runs), first_run, t, PLANS)
+                    planner.plan(t // world.cohort, draws)
+                play(world, self.rule, batch, noise, tally, (t, stop))
+                yield range(t, stop)
 
     def _moments(self, workers: Workers, runs: range, progress: Progress) -> Moments:
         """Of the `Measures`, end to end."""
@@ -175,18 +212,18 @@ class Game:
             monitor.watch(rounds.stop, position)
             workers.check()
             progress(rounds.stop / self.world.horizon)
-        pulls, means = position.by_run(position.batch.n).T, self.world.means
-        most = pulls == pulls.max(axis=0)
-        found = most[means == means.max()].sum(axis=0) / most.sum(axis=0)
-        successes = position.by_run(position.tally.won).sum(axis=1)
+        pulls, won = position.by_run(position.batch.n), position.by_run(position.tally.won)
         endings = monitor.endings(position, self.tests)
-        values = np.vstack([successes, found, pulls, position.tally.curve, *endings])
+        found = position.found_best(pulls), position.found_best(monitor.picks(position))
+        values = np.vstack([won.sum(axis=1), *found, pulls.T, position.tally.curve, *endings])
         mean = values.mean(axis=1)
         values -= mean[:, None]
         return Moments(len(runs), mean, np.einsum("ij,ij->i", values, values))
 
     def _batch_size(self, runs: int) -> int:
         """It depends only on the job, so any number of threads gives the same sums."""
+        if self.by_cohort:
+            return BATCH
         if self.asks:
             return 4096
         if self.plans:
@@ -218,7 +255,7 @@ class Game:
         _, mean, squares = reduce(Moments.merged, batches)
         edges = [self.arms, self.arms + len(self.world.marks)]
         means, deviations = (
-            Measures(float(x[0]), float(x[1]), *np.split(x[2:], edges))
+            Measures(float(x[0]), float(x[1]), float(x[2]), *np.split(x[3:], edges))
             for x in (mean, np.sqrt(squares / max(runs - 1, 1)))
         )
         return means, deviations

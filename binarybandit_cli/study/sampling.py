@@ -14,7 +14,9 @@ from ..runtime.workers import Workers
 from ..simulation.api import Simulation, games_of, played
 from ..simulation.runs import MAX_RUNS, Game
 
-SIMULATED = [x.name for x in fields(Simulation) if x.name not in ("means", "regret_bound", "curve")]
+SIMULATED = [
+    x.name for x in fields(Simulation) if x.name not in ("means", "priors", "regret_bound", "curve")
+]
 
 
 class Sampling(NamedTuple):
@@ -33,6 +35,7 @@ class Sampling(NamedTuple):
 
     def results(self, design: Design, cases: Cases, workers: Workers) -> Iterator[dict[str, Any]]:
         for x in played(self.games(design, cases), self.runs, workers, unwatched):
+            assert x.means
             thetas = {"theta_c": x.means[0], "theta_d": x.means[1]}
             yield thetas | {name: getattr(x, name) for name in SIMULATED}
 

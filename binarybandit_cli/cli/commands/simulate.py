@@ -21,14 +21,14 @@ def parse_means(text: str) -> list[float]:
 
 @click.command(cls=Command)
 @options.designs("Means take commas and no blanks, as in --means 0.3,0.5.")
-@options.horizon("Number of rounds.")
+@options.horizon("Number of rounds. Repeats.", multiple=True)
 @click.option(
     "--means",
     multiple=True,
-    required=True,
     metavar="P,P,...",
-    help="Each arm's true success rate. Repeats.",
+    help="Each arm's true success rate. Repeats.  [default: drawn from the priors in each run]",
 )
+@click.option("--arms", type=int, metavar="K", help="Without --means, the number of arms.")
 @click.option(
     "--runs", type=int, default=1000, metavar="N", help="Runs of each design.  [default: 1000]"
 )
@@ -66,6 +66,7 @@ def simulate(
     Example:
       bb simulate --T 10000 --means 0.1,0.05,0.02 --design ucb --design thompson --seed 1
       bb simulate design.h5 --means 0.3,0.5 --cohort 10 --delay 20 --look 30
+      bb simulate --T 1000000 --cohort 50000 --arms 5 --prior-arm 30 970 --design thompson
     """
     from ...simulation import api as simulating
     from ..progress import working

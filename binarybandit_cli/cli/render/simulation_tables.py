@@ -1,7 +1,7 @@
 """Simulations for a person to read in 80 columns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from textwrap import fill
 
 import click
@@ -12,12 +12,15 @@ from .output import print_table, printable, readable
 
 SHOWN_ARMS = 10
 
+Label = Callable[[Simulation], str]
+
 FIELDS = {  # with their headers and decimals
     "regret_mean": ("regret", 2),
     "regret_se": ("s.e.", 3),
     "regret_bound": ("bound", 2),
     "successes_mean": ("successes", 2),
     "prob_best_arm": ("P(best is\nmost used)", 3),
+    "prob_pick_best": ("P(pick\nis best)", 3),
 }
 
 ENDINGS = {  # with their labels and decimals
@@ -25,6 +28,8 @@ ENDINGS = {  # with their labels and decimals
     "reject_for_d": ("Decides for D", 4),
     "reject_for_c": ("Decides for C", 4),
     "prob_futile": ("Stops as futile", 4),
+    "prob_decide": ("Decides for arm", 4),
+    "prob_decide_wrong": ("Decides for a worse arm", 4),
     "prob_stop": ("Stops at look", 4),
     "prob_under_minimum": ("Under the minimum", 4),
     "reject_z": ("z test rejects", 4),
@@ -37,9 +42,9 @@ def brief(values: Sequence[float]) -> str:
     return readable("", tuple(values[:SHOWN_ARMS])) + " ..." * (len(values) > SHOWN_ARMS)
 
 
-def setting_of(result: Simulation) -> str:
+def setting_of(result: Simulation, horizon: bool = True) -> str:
     runs = f"{result.runs:,} run{'s' * (result.runs > 1)}"
-    return f"T = {result.horizon}, {_schedule(result)}, {runs}, seed {result.seed}"
+    return f"T = {result.horizon}, " * horizon + f"{_schedule(result)}, {runs}, seed {result.seed}"
 
 
 def _schedule(result: Simulation) -> str:
@@ -62,8 +67,11 @@ def _estimates(result: Simulation) -> dict[str, str]:
         values, errors = getattr(result, name), listed(getattr(result, f"{name}_se"))
         for at, value in enumerate(listed(values)):
             error = f" ({errors[at]:.{decimals}f})" if errors else ""
-            number = f" {result.looks[at]}" if result.looks and name == "prob_stop" else ""
-            cells[label + number] = f"{value:.{decimals}f}{error}"
+            number = {
+                "prob_decide": range(1, len(result.pulls) + 1),
+                "prob_stop": result.looks,
+            }.get(name)
+            cells[f"{label} {number[at]}" if number else label] = f"{value:.{decimals}f}{error}"
     return cells
 
 
@@ -72,45 +80,56 @@ def _heading(design: str) -> str:
     return "\n".join(fill(printable(part), WIDTH) for part in parts)
 
 
-def _print_endings(results: Sequence[Simulation]) -> None:
+def _print_endings(results: Sequence[Simulation], label: Label) -> None:
     results = [x for x in results if _estimates(x)]
     for start in range(0, len(results), ABREAST):
         some = results[start : start + ABREAST]
         columns = list(map(_estimates, some))
-        labels = dict.fromkeys(label for column in columns for label in column)
-        rows = [[label, *(column.get(label, "-") for column in columns)] for label in labels]
-        header = ["mean (s.e.)", *(_heading(x.design) for x in some)]
+        names = dict.fromkeys(name for column in columns for name in column)
+        rows = [[name, *(column.get(name, "-") for column in columns)] for name in names]
+        header = ["mean (s.e.)", *(_heading(label(x)) for x in some)]
         print_table(rows, header)
         click.echo()
 
 
-def _notes(results: Sequence[Simulation]) -> Iterator[str]:
+def _notes(results: Sequence[Simulation], label: Label) -> Iterator[str]:
     for x in results:
         if x.efficacy:
             how = {None: "Boundaries", True: "Exact boundaries", False: "Inexact boundaries"}
             values = " ".join("-" if z is None else f"{z:.3f}" for z in x.efficacy)
-            yield f"{how[x.efficacy_exact]} of {printable(x.design)}: {values}"
+            yield f"{how[x.efficacy_exact]} of {printable(label(x))}: {values}"
     if any(x.efficacy_exact is False for x in results):
         yield (
             "Inexact boundaries were simulated, or stored for a shorter delay. They may exceed "
             "the spending function."
         )
-    yield setting_of(results[0])
+    yield setting_of(results[0], len({x.horizon for x in results}) == 1)
     for x in results:
         if _schedule(x) != _schedule(results[0]):
             yield f"{printable(x.design)} has its own schedule: {_schedule(x)}"
 
 
 def print_simulations(results: Sequence[Simulation], bounds: bool) -> None:
+    several = len({x.horizon for x in results}) > 1
+
+    def label(x: Simulation) -> str:
+        return x.design + f", T = {x.horizon}" * several
+
     fields = [name for name in FIELDS if bounds or name != "regret_bound"]
-    header = ["design", *(FIELDS[name][0] for name in fields), "pulls"]
+    header = ["design", *["T"] * several, *(FIELDS[name][0] for name in fields), "pulls"]
     for means in dict.fromkeys(result.means for result in results):
+        some = [x for x in results if x.means == means]
         rows = [
-            [printable(x.design), *(_cell(x, f) for f in fields), _pulls(x)]
-            for x in results
-            if x.means == means
+            [
+                printable(x.design),
+                *[str(x.horizon)] * several,
+                *(_cell(x, f) for f in fields),
+                _pulls(x),
+            ]
+            for x in some
         ]
-        print_table(rows, header, title=f"Means {brief(means)}")
-        _print_endings([x for x in results if x.means == means])
-    for line in dict.fromkeys(_notes(results)):
+        title = f"Means {brief(means)}" if means else "Means drawn from the priors"
+        print_table(rows, header, title=title)
+        _print_endings(some, label)
+    for line in dict.fromkeys(_notes(results, label)):
         click.echo(fill(line, 80))

@@ -1,0 +1,34 @@
+"""The next cohort's split, for a person."""
+
+from collections.abc import Sequence
+
+import click
+
+from ...totals.api import ArmShare
+from .output import print_table, printable
+
+
+def _probability(p: float) -> str:
+    """Never rounded to a certainty."""
+    return "<0.0001" if p < 1e-4 else ">0.9999" if p > 0.9999 else f"{p:.4f}"
+
+
+def print_shares(rows: Sequence[ArmShare]) -> None:
+    named = rows[0].name is not None
+    header = [
+        "arm",
+        *["name"] * named,
+        "successes",
+        "subjects",
+        "prob_best",
+        "expected_loss",
+        "allocate",
+    ]
+    cells = [
+        [str(x.arm), *[printable(x.name or "")] * named, str(x.successes), str(x.subjects)]
+        + [_probability(x.prob_best), f"{x.expected_loss:.6f}", str(x.allocate)]
+        for x in rows
+    ]
+    print_table(cells, header, left=1 + named)
+    if rows[0].decision:
+        click.echo(f"\ndecision: {printable(rows[0].decision)}")
