@@ -31,9 +31,11 @@ from .study.size import size as size
 from .totals.api import ArmShare as ArmShare
 from .totals.api import next_cohort as next_cohort
 from .trial.allocation import Allocation as Allocation
+from .trial.allocation import ManyArmAllocation as ManyArmAllocation
 from .trial.allocation import allocate as allocate
 from .trial.analysis import Analysis as Analysis
 from .trial.analysis import analyze as analyze
+from .trial.comparisons import ManyArmAnalysis as ManyArmAnalysis
 from .trial.form import LogFormat as LogFormat
 
 __version__: str

@@ -150,7 +150,7 @@ def foreign():
         (lambda: JOURNAL.write_bytes(JOURNAL.read_bytes().replace(b"TABLE", b"\xff" * 5)), "damag"),
         (lambda: sql("DELETE FROM allocations WHERE number = 3"), "checksum"),
         (lambda: sql("DROP TABLE outcomes"), "is damaged"),
-        (lambda: sql("PRAGMA user_version = 2"), "newer bb"),
+        (lambda: sql("PRAGMA user_version = 3"), "newer bb"),
         (lambda: JOURNAL.write_text("\n"), "not a journal"),
         (lambda: shutil.copy("log.csv", JOURNAL), "not a journal"),
         (foreign, "not a journal"),
@@ -328,7 +328,7 @@ def test_the_history_against_a_replay(schedule):
             news.append((random.integers(at + 1, 13), at, random.choice([0, 1, 3])))
         news.sort(key=lambda x: x[0])
         history, faults = History(log, schedule, Timing(np.array(news))), set()
-        for now, tally in enumerate(history.tallies(12).tolist()):
+        for now, tally in enumerate(history.tallies(12, range(13)).tolist()):
             due = range(schedule.seen_by(now))
             known = {at: y for before, at, y in news if before <= now and at in due}
             cells = [4 if y == 3 else 2 * arms[at] + y for at, y in known.items()]

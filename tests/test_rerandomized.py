@@ -12,12 +12,13 @@ from scipy.stats import binom, norm
 
 import binarybandit_cli as bb
 from binarybandit_cli.designs.resolve import two_arm_designs
-from binarybandit_cli.inference import rerandomize
+from binarybandit_cli.inference import repeats, rerandomize
 from binarybandit_cli.inference.repeats import distinct
 from binarybandit_cli.inference.rerandomize import Record, rerandomized_p
 from binarybandit_cli.runtime.progress import unwatched
 from binarybandit_cli.runtime.workers import Workers
-from binarybandit_cli.trial.sight import next_chance
+from binarybandit_cli.trial.log import Log, Subject
+from binarybandit_cli.trial.sight import next_chances
 
 RUNS = 20_000
 PENDING, MISSING = 2, 3
@@ -41,7 +42,8 @@ def made(tmp_path):
 def p_of(design, record, analysed=None, runs=RUNS, threads=1, progress=unwatched):
     with Workers(threads) as workers:
         analysed = analysed or len(record.arms)
-        return rerandomized_p(design, record, analysed, runs, workers, progress)
+        (p,) = rerandomized_p(design, record, analysed, runs, workers, progress)
+        return p
 
 
 def near(p, runs=RUNS):
@@ -60,31 +62,21 @@ def state_of(arms, outcomes):
     return tuple(pairs.count(x) for x in product((0, 1), (0, 1)))
 
 
-class LogThen:
+def log_then(design, arms, events):
     """What `allocate` would have read, with these arms so far."""
-
-    def __init__(self, arms, events):
-        self.arms, self.outcomes = np.array(arms, int), np.full(len(arms), PENDING)
-        for before, subject, outcome in events:
-            if before <= len(arms):
-                self.outcomes[subject] = outcome
-        starts = [arms[:n] for n in range(len(arms) + 1)]
-        self.seen = np.array([state_of(x, self.outcomes.tolist()) for x in starts])
-        self.allocated = np.array([(x.count(0), x.count(1)) for x in starts])
-
-    def __len__(self):
-        return len(self.arms)
+    known = {subject: outcome for before, subject, outcome in events if before <= len(arms)}
+    subjects = [Subject("", arm, known.get(at, PENDING), True, 1) for at, arm in enumerate(arms)]
+    return Log({}, subjects, len(design.problem.priors))
 
 
 def allocations(design, events, subjects):
     """Every sequence of arms that `allocate` can give, with its chance."""
     law = {(): 1.0}
     for _ in range(subjects):
-        prob_c = {arms: next_chance(design, LogThen(arms, events)) for arms in law}
         law = {
             (*arms, arm): law[arms] * chance
             for arms in law
-            for arm, chance in enumerate((prob_c[arms], 1 - prob_c[arms]))
+            for arm, chance in enumerate(next_chances(design, log_then(design, arms, events)))
             if chance
         }
     return law
@@ -162,6 +154,7 @@ def test_the_michigan_ecmo_trial(made):
         ("equal", {"look": (3, 7), "stop_if_best": 0.8}),
         (leaning, {"look": (3, 7), "stop_if_best": 0.75, "one_sided": True, "futility": 0.9}),
         ("equal", {}),
+        ("equal:control=0.7", {"one_sided": True}),
         ("alternate", {"one_sided": True}),
         ("alternate:clip=0.3", {}),
         ("blocks:size=6", {"one_sided": True}),
@@ -244,7 +237,7 @@ def test_the_level_holds_under_delay_drift_and_dropout_where_z_fails(made):
 
 @pytest.mark.parametrize("name", ["thompson", "blocks"])
 def test_a_record_has_one_value_on_any_threads(made, monkeypatch, name):
-    monkeypatch.setattr(rerandomize, "PART", 50)
+    monkeypatch.setattr(repeats, "PART", 50)
     monkeypatch.setattr(rerandomize, "BATCH", 700)
     design, told = made(name, 30, delay=1), []
     record = Record(np.arange(30) // 2 % 2, *untidy(design, 0))

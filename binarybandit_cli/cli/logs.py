@@ -1,8 +1,10 @@
 """What the commands on a subject log share."""
 
 import os
+import re
 import sys
 from dataclasses import fields
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,36 @@ import click
 
 from ..errors import InputError
 from . import options
-from .usage import File
+from .usage import Command, File
+
+LABELS = "--arm-labels"
+
+
+class TrialCommand(Command):
+    """Click has no flag with any number of values, so each label gets the flag to itself."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        places = [at for at, word in enumerate(args) if word.partition("=")[0] == LABELS]
+        if len(places) > 1:
+            ctx.fail(f"{LABELS} is given {len(places)} times. Give it once, with every label.")
+        for at in places:
+            words = args[at].split("=", 1)[1:] + args[at + 1 :]
+            if labels := _labels_in(words):
+                args = [*args[:at], *(f"{LABELS}={x}" for x in labels), *words[len(labels) :]]
+        return super().parse_args(ctx, args)
+
+
+def _labels_in(words: list[str]) -> list[str]:
+    """Two, or one with commas; and then any more, up to a flag or a file."""
+
+    def is_label(word: str) -> bool:
+        is_file = os.path.exists(word) and not os.path.isdir(word)
+        return not (is_file or re.search(r"^-(\D|$)|\.(csv|tsv|txt|h5|hdf5)$", word, re.I))
+
+    words = list(takewhile(lambda word: not word.startswith("--"), words))
+    sure = 1 if words and "," in words[0] else 2
+    return [*words[:sure], *takewhile(is_label, words[sure:])]
+
 
 trial_options = options.together(
     click.argument(
@@ -18,7 +49,14 @@ trial_options = options.together(
     ),
     click.option("--design", metavar="NAME", help=f"{options.NAMED} In place of a design file."),
     options.horizon("That design's number of subjects."),
+    click.option(
+        "--arms",
+        type=int,
+        metavar="K",
+        help="Its number of arms, up to 100.  [default: one for each label or prior, or 2]",
+    ),
     options.priors(None),
+    options.prior_arm,
     options.conduct,
     *(
         click.option(
@@ -30,11 +68,16 @@ trial_options = options.together(
         for name in ("subject", "arm", "outcome")
     ),
     click.option(
-        "--arm-labels",
-        nargs=2,
+        LABELS,
+        multiple=True,
         default=("C", "D"),
-        metavar="C D",
-        help="How the log spells the arms.",
+        metavar="LABEL...",
+        help="How the log spells the arms, with blanks or commas between.  [default: C D E ...]",
+    ),
+    click.option(
+        "--control-arm",
+        metavar="LABEL",
+        help="The arm with which the others are compared.  [default: the first]",
     ),
     click.option(
         "--success",

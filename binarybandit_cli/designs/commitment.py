@@ -17,10 +17,16 @@ def commitments(design: Design, subjects: Any, judged: Ints, pending: Any, stray
     While the arms are in turn it may or may not have committed, so the same choice is made again.
     """
     moment = design.schedule.first_to_see(design.exploration)
-    s = judged[:, ::2]
+    s, arms = judged[:, ::2], len(design.problem.priors)
     n = np.maximum(s + judged[:, 1::2], 1) if design.schedule.cohort > 1 else np.ones_like(s)
-    settled = s[:, 0] * n[:, 1] == s[:, 1] * n[:, 0]  # a tie
-    if design.scoring.clip:
+    turn = [moment % arms]
+    ahead = s[:, turn] * n - s * n[:, turn]  # of each arm, for the one whose turn is at the moment
+    if arms == 2:
+        settled, since = (ahead == 0).all(axis=1), moment  # a tie
+    else:  # it holds to the arm that is ahead of its turns, as they stood a subject ago
+        settled = (ahead >= 0).all(axis=1) & (subjects == moment + 1)
+        since = moment + (subjects - 1 - moment) % arms
+    if design.scoring.floored:
         settled |= (strayed == EARLY) | (not design.schedule.immediate)
     late = np.where(pending, design.problem.horizon + 1, np.where(settled, moment, subjects))
-    return np.asarray(np.where((subjects < moment) | (strayed == SINCE), moment, late))
+    return np.asarray(np.where(subjects < moment, moment, np.where(strayed == SINCE, since, late)))

@@ -1,22 +1,31 @@
 """Allocate a trial's subjects again, many times at once, each keeping their outcome.
 
 The repeats all see the same outcomes at the same moments, and differ only in how many of those
-are on C. So they share few situations, and the design is asked once about each.
+are on each arm. So they share few situations, and the design is asked once about each.
+
+With more than two arms, subjects who have the same chances and the same fate are allocated as one
+*lot*, so that a trial in cohorts costs by the cohort. With two, each subject is a lot: a log's
+p-value depends on how the random numbers are used, and must not change.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, groups
-from ..design import Design
+from ..design import SCORED, THOMPSON, Design
 from ..designs.commitment import EARLY, NEVER, SINCE, commitments
+from ..designs.shares import ends_of
+from ..runtime.workers import Workers
 
 SUCCESS, FAILURE, PENDING = range(3)
 DENSE = 2**20  # up to so many possible rows are told apart by a table, and more by sorting
+PART = 2048  # situations for a thread
+SAMPLES = 16  # samples under Thompson's rule that cost as much as finding its chances
 
 
 class Record(NamedTuple):
@@ -26,7 +35,7 @@ class Record(NamedTuple):
     subject from the allocation of subject number `before` on. A correction is a second event.
     """
 
-    arms: Ints  # 0 for C, 1 for D
+    arms: Ints  # from 0
     outcomes: Ints  # as finally known: 0 success, 1 failure, 2 pending, 3 missing
     events: Ints  # a row each, sorted by `before`
 
@@ -52,88 +61,195 @@ def distinct(columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:
     return places, table[keys]
 
 
+class Lot(NamedTuple):
+    """Subjects who are allocated together. Counts by arm leave out the last, which has the rest."""
+
+    size: int
+    counts: NDArray[Any]  # by arm and repeat
+
+
 class Tally:
     """Each repeat's state, over some of the subjects."""
 
-    def __init__(self, runs: int) -> None:
-        self.totals, self.on_c = np.zeros(2, np.int64), np.zeros((2, runs), np.int32)
+    def __init__(self, arms: int, runs: int) -> None:
+        self.totals, self.counts = np.zeros(2, np.int64), np.zeros((arms - 1, 2, runs), np.int32)
 
-    def add(self, outcome: int, on_c: NDArray[np.bool_], sign: int = 1) -> None:
+    def add(self, outcome: int, lot: Lot, sign: int = 1) -> None:
         if outcome < PENDING:
-            self.totals[outcome] += sign
-            self.on_c[outcome] += on_c.view(np.int8) * sign
+            self.totals[outcome] += lot.size * sign
+            self.counts[:, outcome] += lot.counts * sign
 
     def states(self, rows: Ints | slice = slice(None)) -> Ints:
-        on_c = self.on_c[:, rows].T
-        return np.hstack([on_c, self.totals - on_c])
+        counts = self.counts[:, :, rows]
+        return np.hstack([*(x.T for x in counts), self.totals - counts.sum(axis=0).T])
 
 
-def last_uses(record: Record) -> Ints:
-    """By subject, the last allocation before which their outcome changes, or else their own."""
-    last = np.arange(len(record.arms))
-    np.maximum.at(last, record.events[:, 1], record.events[:, 0])
-    return last
+class Script:
+    """What is the same in all the repeats of a trial."""
 
+    def __init__(self, design: Design, record: Record) -> None:
+        self.design, self.arms, scoring = design, len(design.problem.priors), design.scoring
+        self.outcomes = record.outcomes
+        self.events = record.events[: 0 if self.arms > 2 and design.ignores_outcomes else None]
+        subjects = np.arange(len(self.outcomes) + 1)
+        self.edges = self.events[:, 0].searchsorted(subjects)
+        self.last = subjects[:-1]  # the last allocation before which one's outcome changes
+        np.maximum.at(self.last, self.events[:, 1], self.events[:, 0])
 
-def most_held(record: Record) -> int:
-    """The most subjects whose arms a repeat must remember at once."""
-    last = np.sort(last_uses(record))
-    return int((np.arange(1, len(last) + 1) - last.searchsorted(np.arange(len(last)))).max())
+        self.enough = None  # the subjects on an arm, past which the design does not count them
+        if self.arms > 2 and scoring.kind in (SCORED, THOMPSON) and not scoring.counting:
+            self.enough = max(scoring.burn_in, int(scoring.trying))
+        plain = scoring.settings.power == 1 and not scoring.floored
+        untied = np.min(design.problem.priors) >= 0.5  # or samples may round to 0 or 1
+        self.sampled = self.arms > 2 and scoring.kind == THOMPSON and plain and untied
+        self._lots = dict[int, list[tuple[int, int]]]()
 
+    @property
+    def most_held(self) -> int:
+        """The most subjects whose arms a repeat must remember at once."""
+        last = np.sort(self.last)
+        return int((np.arange(1, len(last) + 1) - last.searchsorted(np.arange(len(last)))).max())
 
-Ask = Callable[[Design, Ints, Ints, Ints], Floats]  # P(C), from the arguments of `chances`
+    def break_after(self, t: int) -> int:
+        """When next the design sees something new, or the trial is analysed."""
+        return int(self._breaks[self._breaks.searchsorted(t, "right")])
+
+    def lots_from(self, t: int) -> list[tuple[int, int]]:
+        """Up to the next break: the first subject with each fate, and how many share it."""
+        if t not in self._lots:
+            fates = self._fates[t : self.break_after(t)]
+            _, firsts, sizes = np.unique(fates, return_index=True, return_counts=True)
+            self._lots[t] = list(zip((t + firsts).tolist(), sizes.tolist(), strict=True))
+        return self._lots[t]
+
+    @cached_property
+    def _breaks(self) -> Ints:
+        return np.union1d(self.events[:, 0], [*self.design.stopping.look, len(self.outcomes)])
+
+    @cached_property
+    def _fates(self) -> Ints:
+        """Equal for subjects with the same outcome, seen alike. A corrected one stands alone."""
+        (before, subjects, outcomes), fates = self.events.T, self.outcomes.copy()
+        fates[subjects] += 4 * outcomes + 16 * before
+        corrected = np.flatnonzero(np.bincount(subjects) > 1)
+        fates[corrected] = -1 - corrected
+        return fates
 
 
 class Repeats:
-    def __init__(self, design: Design, record: Record, runs: int, ask: Ask) -> None:
-        self.design, self.record, self.ask = design, record, ask
-        self.seen, self.final = Tally(runs), Tally(runs)
-        self.known = np.full(len(record.arms), PENDING)
-        self.nC = np.zeros(runs, np.int32)
-        self.starts = deque([self.nC] * design.recent, design.recent)  # nC as each cohort began
+    def __init__(
+        self, script: Script, runs: int, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        design, subjects = script.design, len(script.outcomes)
+        self.script, self.design, self.runs = script, design, runs
+        self.rng, self.workers = rng, workers
+        self.seen, self.final = Tally(script.arms, runs), Tally(script.arms, runs)
+        self.known = np.full(subjects, PENDING, np.int8)
+        self.held, self.is_held = dict[int, Lot](), np.zeros(subjects, bool)  # by first subject
+        self.given = np.zeros((script.arms - 1, runs), np.int32)  # as a lot's counts
+        self.starts = deque([self.given[0]] * design.recent, design.recent)  # nC, as cohorts began
+        self.varied = False  # too few repeats share a situation for it to be worth finding them
 
         # A design that explores is due to commit at a moment, by the outcomes that it judges.
         self.moment = design.schedule.first_to_see(design.exploration)
-        self.judged = design.schedule.seen_by(self.moment) or len(record.arms)
+        self.judged = design.schedule.seen_by(self.moment) or subjects
         self.strayed = np.full(runs, NEVER, np.int8)  # from taking the arms in turn
 
-    def allocate(self, rng: np.random.Generator) -> Iterator[int]:
-        """Give the subjects their arms, and say after each how many have one."""
-        design, (_, outcomes, events) = self.design, self.record
-        last, held = last_uses(self.record), dict[int, NDArray[np.bool_]]()
-        edges = events[:, 0].searchsorted(np.arange(len(outcomes) + 1))
-        for t, outcome in enumerate(outcomes):
-            news = events[edges[t] : edges[t + 1], 1:].tolist()
-            for subject, now in news:
-                if subject < self.judged:
-                    self.seen.add(self.known[subject], held[subject], -1)
-                    self.seen.add(now, held[subject])
-                    self.known[subject] = now
-            for subject in {subject for subject, _ in news if last[subject] == t}:
-                del held[subject]
-            if t % design.schedule.cohort == 0:
-                self.starts.append(self.nC)
-            on_c = rng.random(len(self.nC)) < self._prob_c(t)
-            self.nC = self.nC + on_c
-            self.final.add(outcome, on_c)
-            if design.exploration:
-                self.strayed[on_c == t % 2] = EARLY if t < self.moment else SINCE
-            if last[t] > t:
-                held[t] = on_c
-            yield t + 1
+    def allocate(self) -> Iterator[int]:
+        """Give the subjects their arms, and say how many have one: at each look, among others."""
+        script, t = self.script, 0
+        while t < len(script.outcomes):
+            self._learn(t)
+            if t % self.design.schedule.cohort == 0:
+                self.starts.append(self.given[0])
+            for subject, lot in self._next_lots(t):
+                self.given = self.given + lot.counts
+                self.final.add(script.outcomes[subject], lot)
+                if script.last[subject] > subject:
+                    self.held[subject], self.is_held[subject] = lot, True
+                t += lot.size
+            yield t
 
-    def _prob_c(self, t: int) -> Floats:
-        sC, fC = self.seen.on_c
-        counts = np.diff([*self.starts, self.nC], axis=0)
-        rows, places = distinct([sC + fC, sC, self.nC - sC - fC, *counts, self.strayed])
-        nC = self.nC[rows].astype(np.int64)
-        seen, allocated = self.seen.states(rows), np.stack([nC, t - nC], axis=1)
-        recent = counts[:, rows].T.astype(np.int64)
+    def _learn(self, t: int) -> None:
+        news = self.script.events[self.script.edges[t] : self.script.edges[t + 1], 1:]
+        news = news[self.is_held[news[:, 0]]].tolist()
+        for subject, now in news:
+            if subject < self.judged:
+                self.seen.add(self.known[subject], self.held[subject], -1)
+                self.seen.add(now, self.held[subject])
+                self.known[subject] = now
+        for subject in {subject for subject, _ in news if self.script.last[subject] == t}:
+            del self.held[subject]
+
+    def _next_lots(self, t: int) -> Iterator[tuple[int, Lot]]:
+        script, enough = self.script, self.script.enough
+        alike = 1 if enough is None else script.break_after(t) - t
+        if script.sampled and alike < SAMPLES and t >= script.arms * self.design.scoring.burn_in:
+            yield t, self._one(t, self._sampled())
+            return
+        allocated, chances, places = self._chances(t)
+        if alike > 1 and ((allocated >= (enough or 0)) | (chances == 0)).all():
+            for subject, size in script.lots_from(t):
+                counts = self.rng.multinomial(size, chances[places])
+                yield subject, Lot(size, counts[:, :-1].T.astype(np.int32))
+            return
+        draws, ends = self.rng.random(self.runs), ends_of(chances).T[:-1]
+        yield t, self._one(t, (ends.take(places, axis=1) <= draws).sum(axis=0, dtype=np.int8))
+
+    def _one(self, t: int, arms: NDArray[Any]) -> Lot:
+        if self.design.exploration:
+            self.strayed[arms != t % self.script.arms] = EARLY if t < self.moment else SINCE
+        return Lot(
+            1, (arms == np.arange(self.script.arms - 1, dtype=np.int8)[:, None]).view(np.int8)
+        )
+
+    def _sampled(self) -> Ints:
+        posteriors = self.seen.states() + np.ravel(self.design.problem.priors)
+
+        def best(job: tuple[Floats, np.random.Generator]) -> Ints:
+            part, rng = job
+            return np.asarray(rng.beta(part[:, ::2], part[:, 1::2]).argmax(axis=1))
+
+        parts = np.array_split(posteriors, posteriors.size // (32 * PART) + 1)
+        jobs = list(zip(parts, self.rng.spawn(len(parts)), strict=True))
+        return np.concatenate(list(self.workers.map(best, jobs)))
+
+    def _chances(self, t: int) -> tuple[Ints, Floats, Ints]:
+        """By situation, each arm's subjects and chance; and then each repeat's situation."""
+        recent = np.diff([*self.starts, self.given[0]], axis=0)
+        rows, places = self._situations(t, recent)
+        given = self.given[:, rows].T.astype(np.int64)
+        seen, allocated = self.seen.states(rows), np.column_stack([given, t - given.sum(axis=1)])
+        recent = recent[:, rows].T.astype(np.int64)
         if not self.design.exploration or t < self.moment:
-            return self.ask(self.design, seen, allocated, recent)[places]
-        prob_c = np.empty(len(rows))
+            return allocated, ask(self.workers, self.design, seen, allocated, recent), places
+        chances = np.empty(allocated.shape)
         pending = PENDING in self.known[: self.judged]
         for moment, some in groups(commitments(self.design, t, seen, pending, self.strayed[rows])):
             design = self.design.waiting(moment - self.design.exploration)
-            prob_c[some] = self.ask(design, seen[some], allocated[some], recent[some])
-        return prob_c[places]
+            chances[some] = ask(self.workers, design, seen[some], allocated[some], recent[some])
+        return allocated, chances, places
+
+    def _situations(self, t: int, recent: Ints) -> tuple[Ints, Ints]:
+        if self.varied:
+            return np.arange(self.runs), np.arange(self.runs)
+        s, n = self.seen.counts[:, 0], self.seen.counts[:, 0] + self.seen.counts[:, 1]
+        if (enough := self.script.enough) is None:
+            counted = self.given - n
+        else:
+            counted = np.minimum(np.vstack([self.given, t - self.given.sum(axis=0)]), enough)
+        rows, places = distinct([*n, *s, *counted, *recent, self.strayed])
+        self.varied = len(rows) > 0.8 * self.runs
+        return rows, places
+
+
+def ask(workers: Workers, design: Design, seen: Ints, allocated: Ints, recent: Ints) -> Floats:
+    """Its chances. Only named rules gain from threads, and are known to be safe in them."""
+
+    def chances(part: slice) -> Floats:
+        return design.chances(seen[part], allocated[part], recent[part])
+
+    if design.scoring.kind not in (SCORED, THOMPSON) or len(seen) <= PART:
+        return chances(slice(None))
+    parts = [slice(start, start + PART) for start in range(0, len(seen), PART)]
+    return np.concatenate(list(workers.map(chances, parts)))

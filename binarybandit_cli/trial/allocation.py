@@ -7,8 +7,10 @@ from typing import Any, Unpack
 
 from ..checks import listed
 from ..design import Design
+from ..designs.shares import arms_drawn
 from ..errors import InputError
 from ..evidence.decisions import Decision
+from ..model import ManyArmProblem, State
 from ..runtime.files import PathLike
 from ..schedule import Flags
 from ..store.cohorts.file import CohortDesign
@@ -19,8 +21,8 @@ from .journal import Journal
 from .journal_file import appending
 from .log import Log, read_log
 from .looks import Standing, overdue, stop_before_next
-from .protocol import trial_design
-from .sight import next_chance, next_plan
+from .protocol import Given, protocol_of
+from .sight import next_chances, next_plan
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,34 @@ class Allocation:
         return {name: x for name, x in vars(self).items() if name not in absent}
 
 
+@dataclass(frozen=True)
+class ManyArmAllocation:
+    """The same with more than two arms."""
+
+    subject: str
+    arm: int  # from 1
+    label: str
+    recorded: bool
+    state: dict[str, int]  # s1, f1, s2, ...
+    pending: int
+    missing: int
+    chances: tuple[float | None, ...]  # by arm
+    draw: float | None
+    fingerprint: str
+    cohort: int | None = None
+    late: int | None = None
+    overdue: str | None = None
+
+    def record(self) -> dict[str, Any]:
+        """The fields that apply, with one for each count and each chance."""
+        chances = {f"prob_{arm + 1}": x for arm, x in enumerate(self.chances)}
+        parts: dict[str, dict[str, Any]] = {"state": self.state, "chances": chances}
+        parts |= {name: {} for name in ("cohort", "late", "overdue") if vars(self)[name] is None}
+        return {
+            k: x for name, y in vars(self).items() for k, x in parts.get(name, {name: y}).items()
+        }
+
+
 def allocate(
     design: Any,
     log: PathLike,
@@ -68,10 +98,12 @@ def allocate(
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
     prior_d: tuple[float, float] | None = None,
+    arms: int | None = None,
+    prior_arm: Any = None,
     past_futility: bool = False,
     threads: int | None = None,
     **flags: Unpack[Flags],
-) -> Allocation:
+) -> Allocation | ManyArmAllocation:
     """The arm of a subject, given the log so far, which is only read.
 
     Args:
@@ -82,19 +114,22 @@ def allocate(
         journal: The trial's journal, which is made if need be. It has the allocation on return.
         begin_journal: Let a new journal take in the log's subjects, in the log's order.
         correct: Subjects whose outcome in the log undoes a correction that the journal has.
+        arms: Their number, unless a stored design, the labels or the priors give it. By default 2.
+        prior_arm: A prior for all arms, or one for each.
         past_futility: Go on after a look that advised stopping for futility.
         flags: The schedule and the stops: `cohort`, `delay`, `look` and the rest.
     """
-    subject, form = checked_id(subject), form or LogFormat()
+    subject, given = checked_id(subject), Given(horizon, arms, prior_c, prior_d, prior_arm)
     with ExitStack() as stack:
-        design = trial_design(design, horizon, prior_c, prior_d, stack, flags)
+        design, form = protocol_of(design, form, given, stack, flags)
         trial, secret = read_log(log, form), read_key(key, log)
         book = None
         if journal is not None:
-            book = Journal(journal, stack.enter_context(appending(journal)), design, form, secret)
+            tables = stack.enter_context(appending(journal, trial.width))
+            book = Journal(journal, tables, design, form, secret)
             book.adopt(trial, begin_journal)
             trial = book.learn(trial, listed(correct))
-        arm, chance, draw, scheduled = trial.arm_of(subject), None, None, {}
+        arm, chances, draw, scheduled = trial.arm_of(subject), None, None, {}
         if arm is None:
             if len(trial) >= design.problem.horizon:
                 raise InputError(
@@ -106,24 +141,28 @@ def allocate(
             if stop and not (past_futility and stop.decision is Decision.FUTILE):
                 stack.close()  # the journal keeps the outcomes, so that every site stops
                 raise InputError(_stopped(stop, form) + (book.dispute if book else ""))
-            chance, draw = next_chance(design, trial), draw_for(secret, subject)
-            arm, scheduled = int(draw >= chance), _scheduled(design, trial)
+            chances, draw = next_chances(design, trial), draw_for(secret, subject)
+            arm, scheduled = int(arms_drawn(chances, draw)), _scheduled(design, trial)
             if book:
-                book.add(subject, arm, chance, draw)
+                book.add(subject, arm, chances, draw)
     due = design.schedule.seen_by(len(trial))
-    return Allocation(
-        subject=subject,
-        arm="CD"[arm],
-        label=form.arm_labels[arm],
-        recorded=draw is None,
-        **trial.state_of(due)._asdict(),
-        pending=trial.count(Outcome.PENDING, due) + len(trial) - due,
-        missing=trial.count(Outcome.MISSING, due),
-        prob_c=chance,
-        draw=draw,
-        fingerprint=design.fingerprint,
-        **scheduled,
+    state, shares = (
+        trial.state_of(due),
+        [None] * trial.width if chances is None else chances.tolist(),
     )
+    fields: dict[str, Any] = scheduled | {
+        "subject": subject,
+        "label": form.arm_labels[arm],
+        "recorded": draw is None,
+        "pending": trial.count(Outcome.PENDING, due) + len(trial) - due,
+        "missing": trial.count(Outcome.MISSING, due),
+        "draw": draw,
+        "fingerprint": design.fingerprint,
+    }
+    if isinstance(design.problem, ManyArmProblem):
+        counts = dict(zip(design.problem.counts, state, strict=True))
+        return ManyArmAllocation(arm=arm + 1, state=counts, chances=tuple(shares), **fields)
+    return Allocation(arm="CD"[arm], **State(*state)._asdict(), prob_c=shares[0], **fields)
 
 
 def _scheduled(design: Design, log: Log) -> dict[str, Any]:
@@ -139,7 +178,7 @@ def _scheduled(design: Design, log: Log) -> dict[str, Any]:
 
 
 def _stopped(stop: Standing, form: LogFormat) -> str:
-    rest, futile = form.arm_labels[stop.decision is Decision.D], stop.decision is Decision.FUTILE
+    rest, futile = form.arm_labels[stop.arm], stop.decision is Decision.FUTILE
     return (
         f"The trial stopped for {'futility' if futile else rest} at the look at {stop.look} "
         f"subjects. The remaining subjects get {rest}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import erfc, sqrt
 from typing import Any, Unpack
 
+from ..arrays import Ints
 from ..checks import items, listed, real, whole
 from ..design import Design
 from ..errors import InputError
@@ -14,21 +15,23 @@ from ..evidence.beta import difference_interval, quantile
 from ..evidence.decisions import Decision, z_of
 from ..evidence.greater import prob_greater
 from ..inference.exact import UNREACHABLE, fisher_p
+from ..inference.rerandomize import rerandomized_p
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags
+from .comparisons import ManyArmAnalysis, compare
 from .conduct import Audit, audit
 from .draws import read_key
 from .findings import RESULTS, Ended, Findings
-from .form import LogFormat, Outcome
+from .form import LogFormat
 from .history import Timing, at_once, from_dates
 from .journal import Journal
 from .journal_file import read_journal
 from .log import Log, read_log
 from .looks import Standing, bounded, overdue, standing_in, standing_of
-from .protocol import trial_design
+from .protocol import Given, protocol_of
 
 DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue", "futility"
 
@@ -119,11 +122,13 @@ def analyze(
     horizon: int | None = None,
     prior_c: tuple[float, float] | None = None,
     prior_d: tuple[float, float] | None = None,
+    arms: int | None = None,
+    prior_arm: Any = None,
     threads: int | None = None,
     progress: Progress = unwatched,
     **flags: Unpack[Flags],
-) -> Analysis:
-    """Analyse a trial from its log or its `state`. Other arguments are as for `allocate`.
+) -> Analysis | ManyArmAnalysis:
+    """Analyse a trial from its log, or two arms from their `state`. The rest is as for `allocate`.
 
     Args:
         compute: Any of exact, unconditional, rerandomized, interval and estimate, or all or none.
@@ -134,16 +139,23 @@ def analyze(
     runs = whole("--runs", runs, 1, 10**9)
     if (log is None) == (state is None) or log is None and (key, journal) != (None, None):
         raise InputError("Give either a log, with or without a key or a journal, or --state.")
-    form, pending, missing, conduct = form or LogFormat(), 0, 0, Audit()
+    given, pending, missing, conduct = (
+        Given(horizon, arms, prior_c, prior_d, prior_arm),
+        0,
+        0,
+        Audit(),
+    )
     with ExitStack() as stack:
-        design = trial_design(design, horizon, prior_c, prior_d, stack, flags)
+        design, form = protocol_of(design, form, given, stack, flags)
+        if len(form.arms) > 2:
+            _require_comparable(state, listed(compute))
         trial = None if log is None else read_log(log, form, (key, journal) != (None, None))
         secret = None if key is None or log is None else read_key(key, log)
         if trial is not None:
             trial, timing = _timed(design, trial, form, secret, journal, listed(correct))
         counts = _checked(state) if trial is None else trial.state_of(len(trial))
         weights = [4 * design.stopping.needs_boundaries, 1]
-        (bounding, testing), later = shares_of(progress, weights), {}
+        bounding, testing = shares_of(progress, weights)
         design = bounded(stack.enter_context(design.ready(threads)), threads, bounding)
         if trial is None:
             standing = standing_in(design, counts)
@@ -151,11 +163,8 @@ def analyze(
             standing = standing_of(design, trial)
             analysed = standing.look if standing else len(trial)
             conduct = audit(design, trial, form, secret, timing, analysed)
-            *_, pending, missing = _tally(trial, analysed).values()
+            *_, pending, missing = trial.tally(analysed).sum(axis=0).tolist()
             counts = trial.state_of(analysed)
-            if standing and analysed < max(design.problem.horizon, len(trial)):
-                first, whole_log = _tally(trial, analysed), _tally(trial, len(trial))
-                later = {f"later_{name}": whole_log[name] - first[name] for name in first}
         subjects, enrolled = sum(counts) + pending + missing, len(trial or ())
         stop = (
             standing.decision
@@ -164,14 +173,50 @@ def analyze(
         )
         caveat = _caveat(design, conduct, subjects, missing)
         bar = _bar(design, conduct, stop, subjects, pending)
+        stopped = stop in (Decision.C, Decision.D)
+        overrun = _overrun(enrolled - design.schedule.first_to_see(subjects)) if stopped else None
+        workers, later = stack.enter_context(Workers(threads)), None
+        if trial and standing and subjects < max(design.problem.horizon, enrolled):
+            later = trial.tally(enrolled) - trial.tally(subjects)
+        shared: dict[str, Any] = {
+            "horizon": design.problem.horizon,
+            "level": level,
+            "doubt": conduct.doubt,
+            "off_schedule": conduct.off_schedule,
+            "overdue": None if trial is None else overdue(design, trial, standing),
+            "checked": conduct.checked,
+            "deviation_line": conduct.line or None,
+            "coding": None if trial is None else _coding(form, trial),
+            "fingerprint": design.fingerprint,
+            "one_sided": design.stopping.one_sided,
+        }
+        if trial is not None and conduct.record and trial.width > 2:
+            if not bar and asked and "rerandomized" not in asked:
+                bar = "It was not asked for. Add --compute rerandomized."
+            record, control = conduct.record, form.control
+            p = (
+                None
+                if bar
+                else rerandomized_p(design, record, subjects, runs, workers, testing, control)
+            )
+            return ManyArmAnalysis(
+                arms=compare(design, form, trial.tally(subjects), later, level, p),
+                alpha=design.stopping.alpha,
+                runs=None if bar else runs,
+                withheld=bar,
+                boundary=design.stopping.stop_if_best,
+                look=standing.look if standing else None,
+                decision=_winner(standing, form) if standing else None,
+                caveat=overrun,
+                **shared,
+            )
+        counts = State(*counts)
         lawless = None if design.ignores_outcomes and not design.stopping.look else caveat
         ended = Ended(counts, subjects, stop, conduct.record, bar, lawless)
-        findings = Findings(design, ended, level, runs, stack.enter_context(Workers(threads)))
+        findings = Findings(design, ended, level, runs, workers)
         found, reasons = findings.fields(asked, testing)
         if findings.trial.bar == UNREACHABLE:
             caveat = UNREACHABLE
-        if stop in (Decision.C, Decision.D) and not caveat:
-            caveat = _overrun(enrolled - design.schedule.first_to_see(subjects))
     sC, fC, sD, fD = counts
     (aC, bC), (aD, bD) = design.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
@@ -179,7 +224,7 @@ def analyze(
     below, above = (1 - level) / 2, (1 + level) / 2
     posterior_low, posterior_high = difference_interval(c, d, level)
     return Analysis(
-        horizon=design.problem.horizon,
+        **shared,
         **counts._asdict(),
         pending=pending,
         missing=missing,
@@ -198,23 +243,14 @@ def analyze(
             design, counts, bool(stop or standing and subjects == design.problem.horizon)
         ),
         planned=findings.planned,
-        level=level,
         posterior_low=posterior_low,
         posterior_high=posterior_high,
         withheld=reasons.get("exact"),
         reasons=reasons,
-        doubt=conduct.doubt,
-        off_schedule=conduct.off_schedule,
-        overdue=None if trial is None else overdue(design, trial, standing),
-        checked=conduct.checked,
-        deviation_line=conduct.line or None,
         label_c=form.arm_labels[0],
         label_d=form.arm_labels[1],
-        coding=None if trial is None else _coding(form, trial),
-        fingerprint=design.fingerprint,
-        one_sided=design.stopping.one_sided,
-        **_decided(design, standing, caveat),
-        **later,
+        **_decided(design, standing, caveat or overrun),
+        **({} if later is None else _later(later)),
     )
 
 
@@ -238,15 +274,28 @@ def _timed(
     return book.ordered(log), timing
 
 
-def _tally(log: Log, first: int) -> dict[str, Any]:
-    unknown = {x.name.lower(): log.count(x, first) for x in (Outcome.PENDING, Outcome.MISSING)}
-    return log.state_of(first)._asdict() | unknown
+def _require_comparable(state: Any, compute: list[str]) -> None:
+    if state is not None:
+        raise InputError("--state is for two arms. Give the log, or give the counts to bb next.")
+    for name in sorted({*compute} & {*RESULTS} - {"rerandomized"}):
+        raise InputError(f"--compute {name} is for two arms. With more, there is rerandomized.")
+
+
+def _later(tally: Ints) -> dict[str, Any]:
+    counts = *tally[:, :2].ravel().tolist(), *tally[:, 2:].sum(axis=0).tolist()
+    names = *State._fields, "pending", "missing"
+    return {f"later_{name}": x for name, x in zip(names, counts, strict=True)}
+
+
+def _winner(standing: Standing, form: LogFormat) -> str:
+    return form.arm_labels[standing.arm] if standing.decision else standing.decision.word
 
 
 def _decided(design: Design, standing: Standing | None, caveat: str | None) -> dict[str, Any]:
     if not design.stopping.decides:
         return {}
     made = standing._asdict() | {"decision": standing.decision.word} if standing else {}
+    made.pop("arm", None)
     return made | {
         "efficacy": design.stopping.boundaries,
         "caveat": caveat,
@@ -315,8 +364,9 @@ def _caveat(design: Design, conduct: Audit, subjects: int, missing: int) -> str 
         return conduct.doubt
     if missing:
         return f"The design's law needs every outcome, and {missing} of {subjects} are missing."
-    if conduct.record and design.exploration and design.scoring.clip and design.schedule.immediate:
-        return conduct.doubt or "With a clip, allocate does not keep to this design's law exactly."
+    floored = design.scoring.floored
+    if conduct.record and design.exploration and floored and design.schedule.immediate:
+        return conduct.doubt or "With a floor, allocate does not keep to this design's law exactly."
     if conduct.confirmed and not conduct.on_schedule and not design.ignores_outcomes:
         return (
             "The design's law assumes that every outcome was final when it was due, and "

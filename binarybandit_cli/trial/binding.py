@@ -2,7 +2,7 @@
 
 import hmac
 import os
-from shlex import quote
+from shlex import join, quote
 from typing import Any
 
 from ..checks import listed
@@ -18,7 +18,16 @@ def binding_of(design: Design, form: LogFormat, key: bytes) -> list[tuple[str, s
     return [*_terms(design, form).items(), ("salt", salt), ("key check", _key_check(key, salt))]
 
 
+def arms_in(bound: dict[str, str]) -> int:
+    return int(bound.get("arms", 2))
+
+
 def require_same(bound: dict[str, str], design: Design, form: LogFormat, key: bytes | None) -> None:
+    if (arms := arms_in(bound)) != len(form.arms):
+        raise InputError(
+            f"Its trial has {arms} arms, and this run has {len(form.arms)}. "
+            "Use the trial's own, or name another journal."
+        )
     for name, given in _terms(design, form).items():
         if given != bound[name]:
             raise InputError(
@@ -35,8 +44,9 @@ def _key_check(key: bytes, salt: str) -> str:
 
 def _terms(design: Design, form: LogFormat) -> dict[str, str]:
     """Codes for missing outcomes are free, since nobody can foresee them all."""
+    many = len(form.arms) > 2
     coding = {
-        "arm_labels": [" ".join(form.arms)],
+        "arm_labels": [join(form.arms) if many else " ".join(form.arms)],
         "outcome_column": [quote(name_key(form.outcome_column))],
         "success": sorted(map(quote, form.codes[Outcome.SUCCESS])),
         "failure": sorted(map(quote, form.codes[Outcome.FAILURE])),
@@ -45,7 +55,7 @@ def _terms(design: Design, form: LogFormat) -> dict[str, str]:
     test = {name: x for name, x in vars(design.stopping).items() if x != usual[name]}
     if design.stopping.spending:  # which settles the boundaries
         test.pop("efficacy", None)
-    return {
+    return ({"arms": str(len(form.arms))} if many else {}) | {
         "design fingerprint": design.fingerprint,
         "schedule": _as_flags(vars(design.schedule)),
         "test and looks": _as_flags(test) or "(the defaults)",

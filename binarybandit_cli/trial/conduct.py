@@ -1,11 +1,13 @@
 """Whether a trial followed its design, as a p-value from that design assumes."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..design import Design
+from ..designs.shares import arms_drawn, ends_of
 from ..inference.repeats import Record
 from .draws import draw_for
 from .form import LogFormat, Outcome
@@ -14,6 +16,7 @@ from .log import Log
 from .sight import Sight
 
 FIRST_PART = 128  # rows. Chances can be dear, so an early fault should end the work
+LARGEST_PART = 2**21  # chances
 
 
 class Audit(NamedTuple):
@@ -51,16 +54,19 @@ def _check(
 ) -> Audit:
     design, log, horizon = sight.design, sight.log, sight.design.problem.horizon
     end, start, by_chance = min(len(log), horizon), 0, False
-    sure = [0, 1] + [0.5] * design.only_tosses_for_ties
     while start < end:
-        part = np.arange(start, start := min(2 * start + FIRST_PART, end))
-        prob_c, on_d = sight.prob_c(part), log.arms[part] == 1
-        draws = _draws(log, part, key, timing)
-        by_chance |= not np.isin(prob_c[np.isnan(draws)], sure).all()
-        for at in part[np.where(np.isnan(draws), prob_c == on_d, (draws >= prob_c) != on_d)][:1]:
-            if not (gap := _first_gap(design, log, timing)) <= at < timing.assumed:
-                doubt = _departure(design, log, form, bool(key), timing, int(at))
-                return Audit(int(at) + 1, log.subjects[at].line, doubt)
+        size = min(start + FIRST_PART, LARGEST_PART // log.width)
+        part = range(start, start := min(start + size, end))
+        chances, draws = sight.chances(part), _draws(log, part, key, timing)
+        drawn = ~np.isnan(draws)
+        by_chance |= _leaves_to_chance(design, chances[~drawn])
+        allowed = np.diff(ends_of(chances), prepend=0) > 0
+        allowed[drawn] = arms_drawn(chances[drawn], draws[drawn])[:, None] == np.arange(log.width)
+        for row in np.flatnonzero(~allowed[np.arange(len(part)), log.arms[part]])[:1]:
+            if not (gap := _first_gap(design, log, timing)) <= (at := part[row]) < timing.assumed:
+                got, due = form.arm_labels[log.arms[at]], [*compress(form.arm_labels, allowed[row])]
+                doubt = _departure(design, log, got, due, bool(key), timing, at)
+                return Audit(at + 1, log.subjects[at].line, doubt)
             if gap < analysed:
                 return Audit(
                     gap,
@@ -76,10 +82,17 @@ def _check(
     return Audit(end)
 
 
-def _draws(log: Log, part: Ints, key: bytes | None, timing: Timing) -> Floats:
+def _leaves_to_chance(design: Design, chances: Floats) -> bool:
+    """Anything but a tie, in a design that tosses only for those."""
+    most = chances.max(axis=1, keepdims=True)
+    tied = ((chances == 0) | (chances == most)).all(axis=1) & design.only_tosses_for_ties
+    return not (tied | (most[:, 0] == 1)).all()
+
+
+def _draws(log: Log, part: range, key: bytes | None, timing: Timing) -> Floats:
     """NaN where neither the key nor a journal gives one."""
     if key:
-        return np.array([draw_for(key, log.subjects[at].id) for at in part.tolist()])
+        return np.array([draw_for(key, log.subjects[at].id) for at in part])
     return np.full(len(part), np.nan) if timing.draws is None else timing.draws[part]
 
 
@@ -99,24 +112,24 @@ def _in_time(design: Design) -> str:
 
 
 def _departure(
-    design: Design, log: Log, form: LogFormat, keyed: bool, timing: Timing, at: int
+    design: Design, log: Log, got: str, due: list[str], keyed: bool, timing: Timing, at: int
 ) -> str:
-    subject, labels = log.subjects[at], form.arm_labels[:: 1 - 2 * log.arms[at]]
+    subject = log.subjects[at]
     assumed, adapts = at < timing.assumed, not design.ignores_outcomes
     if assumed:
         causes = [f"an outcome was not known {_in_time(design)}"] * adapts
     else:
         causes = ["an outcome reached the log at another time than its date says"] * adapts
     causes += ["the rows are out of order", "this is another trial's design"]
+    causes += ["the arms' labels are in another order"] * (log.width > 2)
     causes += ["the key is another trial's", "the ids have been changed"] * keyed
     if timing.draws is not None and not assumed:
         causes = ["the design's code has changed since"]
     return (
         f"{f'Line {subject.line}' if subject.line else 'In the journal'}: "
-        f"{f'subject {subject.id}' if subject.id else 'the subject'} got {labels[0]}, but the "
-        f"design{', with this key,' * keyed} gives {labels[1]}. Perhaps {', or '.join(causes)}."
-        + f" {_TO_SHOW_WHEN}"
-        * (assumed and adapts)
+        f"{f'subject {subject.id}' if subject.id else 'the subject'} got {got}, but the "
+        f"design{', with this key,' * keyed} gives {' or '.join(due)}. "
+        f"Perhaps {', or '.join(causes)}." + f" {_TO_SHOW_WHEN}" * (assumed and adapts)
     )
 
 
@@ -130,5 +143,6 @@ def _unproven(design: Design, timing: Timing) -> str:
         "This design draws arms by chance, so the log alone cannot show that it was followed"
         + f", with each outcome known {_in_time(design)}" * bool(timing.assumed)
         + ". Give the trial's --key-file or its --journal."
-        + " If you know that it was, give the final counts with --state." * bool(timing.assumed)
+        + " If you know that it was, give the final counts with --state."
+        * (bool(timing.assumed) and len(design.problem.priors) == 2)
     )

@@ -34,6 +34,6 @@ def read_key(key: PathLike | bytes, log: PathLike) -> bytes:
 
 
 def draw_for(key: bytes, subject: str) -> float:
-    """Uniform from 0 up to 1. The subject gets C if it is under the chance of C."""
+    """Uniform from 0 up to 1."""
     digest = hmac.digest(key, canonical(subject).encode(), "sha256")
     return (int.from_bytes(digest[:8]) >> 11) / 2**53

@@ -132,7 +132,7 @@ class Findings:
     def _rerandomized(self, progress: Progress) -> Fields:
         assert (record := self.trial.record)
         subjects, runs = self.trial.subjects, self.runs
-        p = rerandomized_p(self.design, record, subjects, runs, self.workers, progress)
+        (p,) = rerandomized_p(self.design, record, subjects, runs, self.workers, progress)
         return {"p_rerandomized": p, "runs": runs}
 
     def _interval(self, progress: Progress) -> Fields:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from string import ascii_uppercase
 
 from ..checks import listed
 from ..errors import InputError
@@ -13,6 +14,9 @@ from ..text.statelist import parse_count
 from ..text.tables import NOT_UTF8, name_key, undecoded
 from .ids import canonical
 
+MAX_ARMS = 100
+#: The default labels: a spreadsheet's columns, from C on.
+LETTERS = tuple(x + y for x in ("", *"ABC") for y in ascii_uppercase)[2 : 2 + MAX_ARMS]
 ANY_OTHER = "*"
 BLANKS = "", "na", "n/a"
 YES, NO = ["1", "yes", "true"], ["0", "no", "false"]
@@ -36,6 +40,14 @@ def _code(text: str) -> str:
     return canonical(text)
 
 
+def _labels(given: Sequence[str]) -> list[str]:
+    """One text may hold them all, with commas between, even if a shell has split it there."""
+    labels = listed(given)
+    if len(labels) == 1 or all(str(x).endswith(",") for x in labels[:-1]):
+        return "".join(map(str, labels)).split(",")
+    return labels
+
+
 @dataclass(frozen=True)
 class LogFormat:
     """Each of `success`, `failure` and `missing` is one code or several. * is any other value."""
@@ -43,12 +55,13 @@ class LogFormat:
     subject_column: str = "subject"  # empty if there is none
     arm_column: str = "arm"
     outcome_column: str = "outcome"
-    arm_labels: tuple[str, str] = ("C", "D")
+    arm_labels: Sequence[str] = LETTERS[:2]  # which go on with E, F, ... if there are more arms
     success: str | Sequence[str] | None = None  # by default 1, yes or true
     failure: str | Sequence[str] | None = None  # by default 0, no or false
     missing: str | Sequence[str] | None = None
     enrolled_column: str | None = None  # ISO 8601 dates or times
     known_column: str | None = None
+    control_arm: str | None = None  # its label; by default the first
 
     def __post_init__(self) -> None:
         if len(set(map(name_key, (self.subject_column, self.arm_column, self.outcome_column)))) < 3:
@@ -57,15 +70,8 @@ class LogFormat:
             )
         if bool(self.enrolled_column) != bool(self.known_column):
             raise InputError("--enrolled-column and --known-column go together. Give both.")
-        vars(self).update(arm_labels=tuple(str(x).strip() for x in self.arm_labels))
-        if len(self.arm_labels) != 2 or len(set(self.arms) - {""}) != 2:
-            raise InputError("The arms need two different labels.")
-        first, second = self.arm_labels
-        if _code(first) == "d" or _code(second) == "c":
-            raise InputError(
-                f"bb would call your {first} arm C and your {second} arm D, which invites giving "
-                f"the wrong one. Swap the labels, and any priors: --arm-labels {second} {first}"
-            )
+        vars(self).update(arm_labels=tuple(str(x).strip() for x in _labels(self.arm_labels)))
+        self._check_labels()
         if not listed(self.success) and name_key(self.outcome_column) != "outcome":
             raise InputError(
                 f"Which value of {self.outcome_column} is the good outcome? Say it with --success, "
@@ -77,6 +83,41 @@ class LogFormat:
                 f"Success, failure and missing need different codes, but {self.coding}. "
                 "Give --success and --failure."
             )
+
+    def _check_labels(self) -> None:
+        labels = self.arm_labels
+        if not 2 <= len(labels) <= MAX_ARMS or len(set(self.arms) - {""}) != len(labels):
+            raise InputError(
+                f"The arms need different labels, from two to {MAX_ARMS} of them, and none empty."
+            )
+        first, second, *more = labels
+        if not more and (_code(first) == "d" or _code(second) == "c"):
+            raise InputError(
+                f"bb would call your {first} arm C and your {second} arm D, which invites giving "
+                f"the wrong one. Swap the labels, and any priors: --arm-labels {second} {first}"
+            )
+
+    @property
+    def labelled(self) -> bool:
+        """Whether its labels say how many arms there are."""
+        return self.arm_labels != LETTERS[:2]
+
+    def for_arms(self, arms: int) -> "LogFormat":
+        return self if self.labelled else replace(self, arm_labels=LETTERS[:arms])
+
+    @property
+    def control(self) -> int:
+        code = _code(str(self.arm_labels[0] if self.control_arm is None else self.control_arm))
+        if code not in self.arms:
+            raise InputError(f"--control-arm {self.control_arm} is {self._no_label}.")
+        return self.arms[code]
+
+    @property
+    def _no_label(self) -> str:
+        *others, last = self.arm_labels
+        if len(others) == 1:
+            return f"neither {others[0]} nor {last}"
+        return f"none of {', '.join(others)} and {last}"
 
     @property
     def date_columns(self) -> list[str]:
@@ -117,10 +158,13 @@ class LogFormat:
         return bool(cell) and not undecoded(cell) and _code(cell) in {*self.outcomes, *YES, *NO}
 
     def arm(self, cell: str) -> int | None:
-        """0 for C, 1 for D, and None for a subject who is waiting."""
+        """From 0, or None for a subject who is waiting."""
         if (code := _code(cell)) not in self.arms and code not in BLANKS:
-            labels = " nor ".join(self.arm_labels)
-            raise InputError(f"the arm {cell[:40]!r} is neither {labels}. See --arm-labels.")
+            raise InputError(
+                f"the arm {cell[:40]!r} is {self._no_label}. For other spellings, see "
+                f"--arm-labels. For more than {len(self.arms)} arms, use a design that was solved "
+                "for them, or a named one with --arms."
+            )
         return self.arms.get(code)
 
     def outcome(self, cell: str) -> Outcome:

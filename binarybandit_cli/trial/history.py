@@ -51,14 +51,22 @@ class History:
         kept = kept[np.argsort(events[kept, 0], kind="stable")]
         self.events, self._earlier = events[kept], earlier[kept]
 
-    def tallies(self, first: int) -> Ints:
-        """Before each subject and after the last: sC, fC, sD, fD and missing, among the first."""
-        steps, among = np.zeros((len(self.log) + 1, 5), np.int64), self.events[:, 1] < first
+    def tallies(self, first: int, part: range) -> Ints:
+        """Before each subject in a part: the state and then the missing, among the first."""
+        width, among = 2 * self.log.width, (self.events[:, :2] < (part.stop, first)).all(axis=1)
+        steps = np.zeros((len(part), width + 1), np.int64)
         before, subjects, outcomes = self.events[among].T
+        rows, arms = np.maximum(before - part.start, 0), self.log.arms[subjects]
         for sign, outcome in (1, outcomes), (-1, self._earlier[among]):
-            cells = np.where(outcome <= Outcome.FAILURE, 2 * self.log.arms[subjects] + outcome, 4)
-            np.add.at(steps, (before, cells), sign * (outcome != Outcome.PENDING))
+            cells = np.where(outcome <= Outcome.FAILURE, 2 * arms + outcome, width)
+            np.add.at(steps, (rows, cells), sign * (outcome != Outcome.PENDING))
         return steps.cumsum(axis=0)
+
+    def allocated(self, part: range) -> Ints:
+        """Likewise, the subjects on each arm."""
+        arms, width = self.log.arms[: part.stop - 1], self.log.width
+        steps = np.eye(width, dtype=np.int64)[arms[part.start :]]
+        return np.vstack([np.bincount(arms[: part.start], minlength=width), steps]).cumsum(axis=0)
 
     def off_schedule(self, first: int) -> int:
         """The outcomes that the first subjects did not all see when due, as they finally stand."""

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..design import Design
 from ..errors import InputError, prefixed
 from ..runtime.files import PathLike
-from .binding import binding_of, require_same
+from .binding import arms_in, binding_of, require_same
 from .form import LogFormat, Outcome
 from .history import Timing
-from .journal_file import Entry, News, Tables
+from .journal_file import CHANCES, Entry, News, Tables, format_for
 from .log import Log, Subject
 
 _OUTCOMES = {outcome.name.lower(): outcome for outcome in Outcome}
@@ -27,16 +28,19 @@ class Journal:
         self.name, self.form, (terms, self.entries, self.news) = f"The journal {path}", form, tables
         self.now = datetime.now(UTC).isoformat(timespec="milliseconds")
         self.overruled: list[str] = []  # subjects whose outcome in the log has since been corrected
+        arms = len(form.arms)
+        self.arm_names = ["C", "D"] if arms == 2 else [str(arm + 1) for arm in range(arms)]
         if key and not terms:
             terms.extend(binding_of(design, form, key))
         with prefixed(self.name):
             require_same(dict(terms), design, form, key)
 
     def add(
-        self, subject: str, arm: int, prob_c: float | None = None, draw: float | None = None
+        self, subject: str, arm: int, chances: Floats | None = None, draw: float | None = None
     ) -> None:
+        prob = None if chances is None else float(chances[arm if len(chances) > 2 else 0])
         self.entries.append(
-            Entry(len(self.entries) + 1, self.now, subject, "CD"[arm], prob_c, draw)
+            Entry(len(self.entries) + 1, self.now, subject, self.arm_names[arm], prob, draw)
         )
 
     def ordered(self, log: Log) -> Log:
@@ -44,13 +48,14 @@ class Journal:
         rest, subjects = {x.id: x for x in log.subjects}, []
         with prefixed(f"{self.name} and the log disagree"):
             for entry in self.entries:
-                arm = "CD".index(entry.arm)
+                arm = self.arm_names.index(entry.arm)
                 if (subject := rest.pop(entry.subject, None)) is None:
                     subject = Subject(entry.subject, arm, Outcome.PENDING, False, 0)
                 elif subject.arm != arm:
+                    other = "the other arm" if log.width == 2 else "another arm"
                     raise InputError(
                         f"the subject {subject.id!r} was allocated {self.form.arm_labels[arm]}, "
-                        f"and line {subject.line} has the other arm. The log must give the arm "
+                        f"and line {subject.line} has {other}. The log must give the arm "
                         "allocated, whichever was received."
                     )
                 subjects.append(subject)
@@ -135,6 +140,15 @@ def journal_records(tables: Tables) -> Iterator[dict[str, Any]]:
         (x.allocated, "outcome", tables.allocations[x.number - 1], x.time, x.outcome)
         for x in tables.outcomes
     ]
+    chance = CHANCES[format_for(arms_in(dict(tables.trial)))]
     for _, event, entry, time, outcome in sorted([*events, *news], key=lambda x: x[0]):
-        changes = {"prob_c": None, "draw": None} if outcome else {}
-        yield {"event": event, **entry._asdict(), "time": time, **changes, "outcome": outcome}
+        yield {
+            "event": event,
+            "number": entry.number,
+            "time": time,
+            "subject": entry.subject,
+            "arm": entry.arm,
+            chance: None if outcome else entry.prob,
+            "draw": None if outcome else entry.draw,
+            "outcome": outcome,
+        }

@@ -12,16 +12,17 @@ from typing import NamedTuple
 from ..errors import BanditError, BusyError, DamagedFileError, InputError
 from ..runtime.files import PathLike, require_free
 
-APPLICATION, FORMAT = int.from_bytes(b"bbJL"), 1
+APPLICATION = int.from_bytes(b"bbJL")
+CHANCES = {1: "prob_c", 2: "prob"}  # the column that differs between the formats
 PATIENCE = 120  # seconds to wait for other runs
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = {{format}};
 CREATE TABLE trial (name TEXT NOT NULL, value TEXT NOT NULL);
 CREATE TABLE allocations (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, subject TEXT NOT NULL UNIQUE,
-    arm TEXT NOT NULL, prob_c REAL, draw REAL);
+    arm TEXT NOT NULL, {{chance}} REAL, draw REAL);
 CREATE TABLE outcomes (
     allocated INTEGER NOT NULL, time TEXT NOT NULL,
     number INTEGER NOT NULL REFERENCES allocations, outcome TEXT NOT NULL);
@@ -34,8 +35,8 @@ class Entry(NamedTuple):
     time: str
     subject: str
     arm: str
-    prob_c: float | None  # None for a subject who was allocated before the journal began
-    draw: float | None
+    prob: float | None  # of C; with more arms, of the arm given
+    draw: float | None  # both are None for a subject who was allocated before the journal began
 
 
 class News(NamedTuple):
@@ -58,6 +59,10 @@ class Tables(NamedTuple):
         return hashlib.sha256(json.dumps(self, default=repr).encode()).hexdigest()
 
 
+def format_for(arms: int) -> int:
+    return 1 if arms == 2 else 2
+
+
 def read_journal(path: PathLike) -> Tables:
     if not os.path.isfile(path):
         raise InputError(f"Cannot read the journal {path}: there is no such file.")
@@ -67,7 +72,7 @@ def read_journal(path: PathLike) -> Tables:
 
 
 @contextmanager
-def appending(path: PathLike) -> Iterator[Tables]:
+def appending(path: PathLike, arms: int) -> Iterator[Tables]:
     """The tables, for this run alone. If the block ends well, the rows it added are on the disk."""
     require_free(path, force=True)
     with _connected(path, "rwc") as db:
@@ -76,8 +81,8 @@ def appending(path: PathLike) -> Iterator[Tables]:
         if os.path.getsize(path):
             tables = _read(db, path)
         else:
-            tables = Tables([], [], [])
-            for statement in _SCHEMA.split(";"):
+            tables, version = Tables([], [], []), format_for(arms)
+            for statement in _SCHEMA.format(format=version, chance=CHANCES[version]).split(";"):
                 db.execute(statement)
         sizes = {name: len(rows) for name, rows in tables._asdict().items()}
         yield tables
@@ -92,7 +97,7 @@ def appending(path: PathLike) -> Iterator[Tables]:
 def _read(db: sqlite3.Connection, path: PathLike) -> Tables:
     if db.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
         raise _no_journal(path)
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) not in CHANCES:
         raise InputError(f"{path} is a journal of format {version}, which needs a newer bb.")
     if db.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
         raise _damaged(path, "it fails SQLite's check")

@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from ..arrays import Ints
 from ..errors import InputError, prefixed
-from ..model import State
 from ..runtime.files import PathLike
 from ..text.tables import SEPARATORS, Table, line_error, name_key, split
 from .dates import When, when
@@ -30,7 +29,7 @@ _ID_COLUMN = re.compile(
 @dataclass(slots=True)
 class Subject:
     id: str  # empty if the log has no ids
-    arm: int | None  # 0 for C, 1 for D, and None while waiting for one
+    arm: int | None  # from 0, or None while waiting for one
     outcome: Outcome
     stated: bool  # the outcome's cell is not blank
     line: int  # the one that gives the arm, or 0 if only a journal does
@@ -64,7 +63,8 @@ class Subject:
 class Log:
     """The subjects who have an arm, in the order of allocation."""
 
-    def __init__(self, listed: dict[object, Subject], subjects: list[Subject]) -> None:
+    def __init__(self, listed: dict[object, Subject], subjects: list[Subject], width: int) -> None:
+        self.width = width  # the trial's number of arms
         self._listed = listed  # by the likeness of their ids, with those who are waiting
         self.subjects = subjects
         self.arms = np.array([x.arm for x in self.subjects], np.int64)
@@ -75,7 +75,8 @@ class Log:
 
     def with_subjects(self, subjects: list[Subject]) -> "Log":
         """The same subjects in another order, and perhaps more, who have no line."""
-        return Log(self._listed | {likeness(x.id): x for x in subjects if not x.line}, subjects)
+        unlisted = {likeness(x.id): x for x in subjects if not x.line}
+        return Log(self._listed | unlisted, subjects, self.width)
 
     @property
     def has_ids(self) -> bool:
@@ -91,19 +92,14 @@ class Log:
         """Among the first so many subjects, or all."""
         return int((self.outcomes[:first] == outcome).sum())
 
-    @cached_property
-    def seen(self) -> Ints:
-        """The state before each subject and after the last, if outcomes are immediate."""
-        steps = np.where(self.outcomes <= Outcome.FAILURE, 2 * self.arms + self.outcomes, 4)
-        return np.cumsum(np.eye(5, 4, dtype=np.int64).take(np.append(4, steps), 0), 0)
+    def tally(self, first: int) -> Ints:
+        """The first so many subjects, by arm and outcome."""
+        cells = len(Outcome) * self.arms[:first] + self.outcomes[:first]
+        return np.bincount(cells, minlength=len(Outcome) * self.width).reshape(self.width, -1)
 
-    @cached_property
-    def allocated(self) -> Ints:
-        """Likewise, the subjects on each arm."""
-        return np.cumsum(np.eye(3, 2, dtype=np.int64).take(np.append(2, self.arms), 0), 0)
-
-    def state_of(self, first: int) -> State:
-        return State(*self.seen[first].tolist())
+    def state_of(self, first: int) -> tuple[int, ...]:
+        """The successes and failures on each arm in turn."""
+        return tuple(self.tally(first)[:, : Outcome.PENDING].ravel().tolist())
 
 
 def _open_table(descriptor: int, form: LogFormat, needs_ids: bool) -> Table:
@@ -218,7 +214,8 @@ def _merged(rows: Iterator[Subject], form: LogFormat) -> Log:
             name = f" {subject.id!r}" * bool(subject.id)
             raise line_error(subject.line, f"the subject{name} has an outcome but no arm.")
     subjects = sorted((x for x in listed.values() if x.arm is not None), key=lambda x: x.line)
-    return Log(listed, _by_enrolment(subjects, form) if form.date_columns else subjects)
+    ordered = _by_enrolment(subjects, form) if form.date_columns else subjects
+    return Log(listed, ordered, len(form.arms))
 
 
 def read_log(path: PathLike, form: LogFormat, needs_ids: bool = True) -> Log:

@@ -7,8 +7,7 @@ import numpy as np
 
 from ..design import Design
 from ..errors import InputError
-from ..evidence.decisions import Decision, decisions_in, z_of
-from ..model import State
+from ..evidence.decisions import Decision, decisions_in, winners, z_of
 from ..runtime.progress import Progress, unwatched
 from .form import Outcome
 from .log import Log
@@ -16,9 +15,10 @@ from .log import Log
 
 class Standing(NamedTuple):
     look: int  # the subjects analysed
-    z: float
+    z: float | None  # of two arms
     boundary: float | None
-    decision: Decision
+    decision: Decision  # D stands for any arm but the first
+    arm: int  # the one that the rest get, if it stops
 
 
 def bounded(design: Design, threads: int | None, progress: Progress = unwatched) -> Design:
@@ -36,14 +36,21 @@ def _analyses(design: Design) -> tuple[int, ...]:
     return (*design.stopping.look, design.problem.horizon) if design.stopping.decides else ()
 
 
-def _standing_at(design: Design, look: int, state: State) -> Standing:
-    stopping, at, (sC, fC, sD, fD) = design.stopping, _analyses(design).index(look), state
-    (decision,) = decisions_in(stopping, at, design.problem.priors, np.array([state]))
-    boundary = stopping.stop_if_best or stopping.boundaries[at]
-    return Standing(look, float(z_of(sC + fC, sD + fD, sC, sD)), boundary, Decision(decision))
+def _standing_at(design: Design, look: int, state: tuple[int, ...]) -> Standing:
+    stopping, priors = design.stopping, design.problem.priors
+    if len(priors) > 2:
+        from ..evidence.lead import standings
+
+        prob_best, _ = standings(np.add(priors, np.reshape(state, (-1, 2))))
+        (arm,) = winners(stopping, prob_best[None]).tolist()
+        return Standing(look, None, stopping.stop_if_best, Decision(min(arm, 1) + 1), max(arm, 0))
+    at, (sC, fC, sD, fD) = _analyses(design).index(look), state
+    decision = Decision(decisions_in(stopping, at, priors, np.array([state]))[0])
+    z, boundary = z_of(sC + fC, sD + fD, sC, sD), stopping.stop_if_best or stopping.boundaries[at]
+    return Standing(look, float(z), boundary, decision, int(decision is Decision.D))
 
 
-def standing_in(design: Design, state: State) -> Standing | None:
+def standing_in(design: Design, state: tuple[int, ...]) -> Standing | None:
     """From the counts at a look or at the end, where no earlier look stopped the trial."""
     if sum(state) in _analyses(design):
         return _standing_at(design, sum(state), state)

@@ -5,11 +5,10 @@ from typing import Any
 import click
 
 from .. import options
-from ..logs import correct_option, trial_arguments, trial_options
-from ..usage import Command
+from ..logs import TrialCommand, correct_option, trial_arguments, trial_options
 
 
-@click.command(cls=Command)
+@click.command(cls=TrialCommand)
 @click.option("--subject", required=True, metavar="ID", help="The subject to allocate.")
 @options.file_option(
     "--key-file",
@@ -37,15 +36,16 @@ from ..usage import Command
 def allocate(style: str, **settings: Any) -> None:
     """Give the next subject's arm, from the trial's log.
 
-    Prints C or D, or the arm's label. The same subject, log and key always give the same arm. The
-    LOG is a CSV file with a header, and a row for each subject so far, such as 0041,C,1. It is only
-    read, and earlier rows are taken as they are: bb analyze checks them against the design and key.
-    Once a look has stopped the trial, a new subject is refused. With --journal, several sites can
-    allocate at once, the log may lag or be in any order, and late outcomes can be audited.
+    Prints C, D, E, ... or the arm's label. The same subject, log and key always give the same arm.
+    The LOG is a CSV file with a header, and a row for each subject so far, such as 0041,C,1. It is
+    only read, and earlier rows are taken as they are: bb analyze checks them against the design and
+    key. Once a look has stopped the trial, a new subject is refused. With --journal, several sites
+    can allocate at once, the log may lag or be in any order, and late outcomes can be audited.
 
     \b
     Example:
       bb allocate design.h5 trial.csv --subject 0042 --key-file trial.key --journal trial.db
+      bb allocate --design thompson --T 90 --arms 3 trial.csv --subject 7 --key-file k
     """
     from contextlib import redirect_stdout
     from sys import stderr

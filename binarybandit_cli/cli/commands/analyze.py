@@ -6,6 +6,7 @@ import click
 
 from .. import options
 from ..logs import (
+    TrialCommand,
     correct_option,
     date_options,
     export_journal,
@@ -13,10 +14,9 @@ from ..logs import (
     trial_arguments,
     trial_options,
 )
-from ..usage import Command
 
 
-@click.command(cls=Command)
+@click.command(cls=TrialCommand)
 @click.option(
     "--state",
     type=int,
@@ -60,12 +60,14 @@ def analyze(progress: bool | None, style: str, journal_csv: str | None, **settin
     The LOG is a CSV file with a header, and a row for each subject, such as 0041,C,1. Results that
     rest on the design are given only if the log, with the key or the journal where the design draws
     by chance, shows that it was followed. With --state, that is taken on your word. A design with
-    boundaries also gives its decision.
+    boundaries also gives its decision. With more than two arms there is a row for each, which is
+    compared with the control by the re-randomisation test.
 
     \b
     Example:
       bb analyze design.h5 trial.csv --journal trial.db
       bb analyze --T 12 --design play-the-winner --state 0 1 11 0
+      bb analyze three.h5 trial.csv --arm-labels placebo,low,high --journal trial.db
     """
     if journal_csv is not None:
         require_exportable(settings["journal"], journal_csv)
@@ -75,6 +77,7 @@ def analyze(progress: bool | None, style: str, journal_csv: str | None, **settin
 
     from ...trial import analysis
     from ..progress import working
+    from ..render.analysis_arms import print_arms
     from ..render.analysis_table import print_analysis
     from ..render.output import emit
 
@@ -84,7 +87,7 @@ def analyze(progress: bool | None, style: str, journal_csv: str | None, **settin
         )
     if journal_csv is not None:
         export_journal(settings["journal"], journal_csv)
-    if style == "table":
-        print_analysis(result)
+    if isinstance(result, analysis.Analysis):
+        print_analysis(result) if style == "table" else emit([result.record()], style)
     else:
-        emit([result.record()], style)
+        print_arms(result) if style == "table" else emit(result.records(), style)

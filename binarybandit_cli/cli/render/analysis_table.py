@@ -18,24 +18,24 @@ TESTS = {
 }
 
 
-def _cells(*values: Any) -> list[str]:
+def cells(*values: Any) -> list[str]:
     return [readable("", value, 3) for value in values]
 
 
-def _within(value: float | None, low: float, high: float) -> float | str | None:
+def within(value: float | None, low: float, high: float) -> float | str | None:
     if value is None or low <= value <= high:
         return value
     return f"under {low:g}" if value < low else f"over {high:g}"
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     click.echo(fill(printable(text), 80, break_on_hyphens=False))
 
 
 def _print_arms(x: "Analysis") -> None:
     arms = [
-        _cells(x.label_c, x.sC, x.fC, x.rate_c, x.mean_c, f"{x.low_c:.3f} to {x.high_c:.3f}"),
-        _cells(x.label_d, x.sD, x.fD, x.rate_d, x.mean_d, f"{x.low_d:.3f} to {x.high_d:.3f}"),
+        cells(x.label_c, x.sC, x.fC, x.rate_c, x.mean_c, f"{x.low_c:.3f} to {x.high_c:.3f}"),
+        cells(x.label_d, x.sD, x.fD, x.rate_d, x.mean_d, f"{x.low_d:.3f} to {x.high_d:.3f}"),
     ]
     header = (
         "arm",
@@ -57,7 +57,7 @@ def _print_later(x: "Analysis") -> None:
     if any((*c, *d, x.later_pending, x.later_missing)):
         unknown = f"{x.later_missing} missing and " * bool(x.later_missing)
         print_table(
-            [_cells(x.label_c, *c), _cells(x.label_d, *d)],
+            [cells(x.label_c, *c), cells(x.label_d, *d)],
             ("arm", "successes", "failures"),
             title=f"Later subjects, not analysed, with {unknown}{x.later_pending} pending",
         )
@@ -71,18 +71,18 @@ def _print_difference(x: "Analysis") -> None:
         "Adjusted for the design": x.estimate,
         f"{level} {kind}": x.interval and f"{x.low:.3f} to {x.high:.3f}",
         f"{level} posterior interval": f"{x.posterior_low:.3f} to {x.posterior_high:.3f}",
-        f"Posterior P({x.label_d} is better)": _within(x.prob_d_better, 0.001, 0.999),
+        f"Posterior P({x.label_d} is better)": within(x.prob_d_better, 0.001, 0.999),
     }
     p = "One-sided p" if x.one_sided else "p"
     lines |= {f"{p}, {name}": p_text(x, test) for test, name in TESTS.items() if test != x.planned}
-    lines[f"{p}, z test (ignores the design)"] = _within(x.p_z, 1e-300, 1)
-    lines[f"{p}, Fisher (ignores the design)"] = _within(x.p_fisher, 1e-300, 1)
-    print_table([_cells(*line) for line in lines.items() if line[1] is not None], left=2)
+    lines[f"{p}, z test (ignores the design)"] = within(x.p_z, 1e-300, 1)
+    lines[f"{p}, Fisher (ignores the design)"] = within(x.p_fisher, 1e-300, 1)
+    print_table([cells(*line) for line in lines.items() if line[1] is not None], left=2)
 
 
 def print_analysis(x: "Analysis") -> None:
     for sentence in (sentences := lead(x)):
-        _say(sentence)
+        say(sentence)
     if sentences:
         click.echo()
     _print_arms(x)
@@ -90,4 +90,4 @@ def print_analysis(x: "Analysis") -> None:
     _print_difference(x)
     click.echo()
     for sentence in audit(x), *omissions(x):
-        _say(sentence)
+        say(sentence)

@@ -8,6 +8,7 @@ from .output import readable
 
 if TYPE_CHECKING:
     from ...trial.analysis import Analysis
+    from ...trial.comparisons import ManyArmAnalysis
 
 NAMES = {
     "exact": "exact p-value",
@@ -31,15 +32,15 @@ def p_text(x: "Analysis", test: str) -> str | None:
     return readable("", p, 3)
 
 
-def _decision(x: "Analysis") -> str:
+def decision(x: "Analysis | ManyArmAnalysis", better: str | None, futile: bool = False) -> str:
     if x.decision is None:
         return "No decision yet. An analysis needs all its subjects, with no outcome pending."
-    better = {"C": x.label_c, "D": x.label_d}.get(x.decision)
+    word = "best" if hasattr(x, "arms") else "better"
     if x.look == x.horizon:
-        verdict = f"{better} is better" if better else "no arm was shown to be better"
+        verdict = f"{better} is {word}" if better else f"no arm was shown to be {word}"
         return f"Decision at the end: {verdict}."
-    verdict = "stop for futility" if x.decision == "futile" else "continue"
-    verdict = f"stop, {better} is better" if better else verdict
+    verdict = "stop for futility" if futile else "continue"
+    verdict = f"stop, {better} is {word}" if better else verdict
     return f"Decision at the look at {x.look} subjects: {verdict}."
 
 
@@ -75,7 +76,9 @@ def _test(x: "Analysis") -> Iterator[str]:
 
 
 def _verdict(x: "Analysis") -> Iterator[str]:
-    yield _decision(x)
+    yield decision(
+        x, {"C": x.label_c, "D": x.label_d}.get(x.decision or ""), x.decision == "futile"
+    )
     if x.decision:
         yield _grounds(x)
     if x.caveat:
@@ -98,7 +101,7 @@ def lead(x: "Analysis") -> list[str]:
     return verdict + test
 
 
-def audit(x: "Analysis") -> str:
+def audit(x: "Analysis | ManyArmAnalysis") -> str:
     if x.checked is None:
         return "Audit: there is no log. The counts and the trial's conduct are taken on your word."
     if x.doubt:
