@@ -245,6 +245,7 @@ class Solution:
     power: float | None = None  # the least, where a power is required
     type_one_error: float | None = None  # the most
     bound: float | None = None  # on the value of any design that meets the requirement
+    advantage: float | None = None  # of the best first arm over the next best: 0 for a tie
 
     @property
     def arm(self) -> str:

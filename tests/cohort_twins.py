@@ -47,9 +47,13 @@ def solve_by_subjects(
     finale=None,
     randomize=1,
     min_per_arm=0,
+    first=None,
     **stops,
 ):
-    """The value, and the best plans by subjects so far, state and unseen counts on C."""
+    """The value, and the best plans by subjects so far, state and unseen counts on C.
+
+    The list `first` gets what each plan for the first cohort is worth.
+    """
     plans, priors = {}, (prior_c, prior_d)
     ends = np.vstack([layer_states(t) for t in (*stops.get("look", ()), horizon)])
     spread = np.ptp(1.0 * finale(*ends.T)) if finale else 0
@@ -83,6 +87,8 @@ def solve_by_subjects(
                 arms = tuple(sorted(int((at >= plan) == x) for at, x in enumerate(kept)))
                 chance = randomize ** sum(kept) * (1 - randomize) ** (size - sum(kept))
                 worths[-1] += chance * value(t + size, state, (*unseen, arms))
+        if first is not None and not t:
+            first[:] = worths
         near = [k for k in range(size + 1) if worths[k] > max(worths) - 1e-10]
         gap = min(abs(2 * k - size) for k in near)
         plans[t, state, tuple(x.count(0) for x in unseen)] = [

@@ -28,7 +28,7 @@ def test_reference_answers(arguments, expected):
 
 
 def test_formats():
-    fields = ["horizon", "action", "arm", "value", "proportion", "regret", "seconds"]
+    fields = ["horizon", "action", "arm", "value", "proportion", "regret", "advantage", "seconds"]
     assert list(record("solve --T 2")) == fields
     (row,) = csv.DictReader(run("solve --horizon 2 --min-per-arm 1 --format csv").splitlines())
     assert (list(row), row["value"], row["regret"]) == (fields, "1.0", "")

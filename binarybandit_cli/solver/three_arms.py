@@ -151,7 +151,15 @@ class ThreeArmSolver(Solver):
     def solution(self) -> Solution:
         horizon, value = self.problem.horizon, float(self.values[0][0])
         regret = max(horizon * expected_maximum(*self.problem.priors) - value, 0.0)
-        return Solution(horizon, self.action, value, value / horizon, regret, 0.0, arms=3)
+        answer = value, value / horizon, regret
+        return Solution(horizon, self.action, *answer, 0.0, arms=3, advantage=self._advantage())
+
+    def _advantage(self) -> float:
+        """From the values of layer 1, which the last advance has left in the spare array."""
+        starts, _ = layer_of(1, self.problem.symmetric).locate(np.eye(3, dtype=int))
+        p, later = np.array([a / (a + b) for a, b in self.problem.priors]), self.values[1]
+        _, second, best = np.sort(p + mix(later[starts], later[starts + 1], p))
+        return float(best - second) if self.action.bit_count() == 1 else 0.0
 
     def writer(self, draft: BinaryIO) -> "Writer":
         from ..store.blocks.file import BlockWriter

@@ -172,6 +172,7 @@ class Header(NamedTuple):
             "value": solution.value,
             "proportion": nan if solution.proportion is None else solution.proportion,
             "regret": nan if solution.regret is None else solution.regret,
+            **({} if solution.advantage is None else {"advantage": solution.advantage}),
             **_plan_attributes(solution),
         }
 
@@ -188,11 +189,14 @@ class Header(NamedTuple):
                 for name in ("proportion", "regret")
             )
             plans = _plan_fields(root, problem)
+            advantage = (
+                real("advantage", root["advantage"], 0, inf) if "advantage" in root else None
+            )
         except InputError as error:
             raise Disagreement("its header holds an impossible value") from error
         action = Action(action) if arms == 2 else action
         solution = Solution(problem.horizon, action, value, proportion, regret, 0.0, arms, **plans)
-        header = cls(problem, precision, solution)
+        header = cls(problem, precision, replace(solution, advantage=advantage))
         precisions = (64,) if problem.min_per_arm or arms == 3 or plans else (32, 64)
         require(precision in precisions, "its problem cannot have its precision")
         if problem.min_per_arm or problem.finale:
@@ -200,5 +204,8 @@ class Header(NamedTuple):
         else:
             sound = proportion is not None and isclose(proportion, value / header.subjects)
             sound &= regret is not None and 0 <= regret <= header.subjects
-        require(sound and isfinite(value), "the answer in its header does not fit its problem")
+        require(
+            sound and isfinite(value + (advantage or 0)),
+            "the answer in its header does not fit its problem",
+        )
         return header

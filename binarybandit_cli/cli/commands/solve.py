@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def solution_fields(solution: "Solution") -> dict[str, Any]:
-    names = "horizon", "action", "arm", "value", "proportion", "regret", "seconds"
+    names = "horizon", "action", "arm", "value", "proportion", "regret", "advantage", "seconds"
     extra = ("plan", "other_plan") * (solution.plan is not None) + ("efficacy",) * bool(
         solution.efficacy
     )
@@ -91,9 +91,10 @@ def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> 
     """Find the Bayes-optimal design.
 
     Prints the first action (1 is arm C, 2 is arm D, 3 is either) and its value: the expected
-    successes, with any terminal reward or penalty. With --out, also stores the design. If that run
-    is cut short, the same command resumes. With --cohort, --delay or --look, each cohort's action
-    is a plan: the number of its places that are for C.
+    successes, with any terminal reward or penalty. Its advantage is what giving the other arm first
+    would cost. With --out, also stores the design. If that run is cut short, the same command
+    resumes. With --cohort, --delay or --look, each cohort's action is a plan: the number of its
+    places that are for C.
 
     \b
     Example:

@@ -219,6 +219,17 @@ def gather_excess(model: Model, scratch: Scratch, stack: Stack, span: Span) -> N
 
 
 @step
+def gather_start(model: Model, scratch: Scratch, stack: Stack, span: Span) -> None:
+    """Write the advantage in the starting state, which is this stack's last, over the uppers."""
+    advantage = closed_form(model, 0, stack.pD, 0)
+    if span.lo == 0 < span.hi:
+        advantage = load(scratch.upper, 0)
+        if span.right:
+            advantage = advantage + load(scratch.lower, place_of(scratch, stack.slot, 0, 0))
+    store(scratch.upper, 0, advantage)
+
+
+@step
 def advance_stack(
     model: Model, scratch: Scratch, stack: Stack, source: Band, record: Record
 ) -> Span:
@@ -276,5 +287,7 @@ def advance_strip(
             if depth == DEPTH:
                 gather_excess(model, scratch, stack, span)
                 keep_row(model, target, nD, sD, scratch.upper, span.lo, span.hi, cursor)
+            elif depth == t:
+                gather_start(model, scratch, stack, span)
         cursor.step = 0
     return True

@@ -73,7 +73,7 @@ class BandSolver(Solver):
         self.models = [model_of(rest, half) for half in range(rest.halves)]
         self.bands = self.new_bands(self.top)
         self.edge = np.zeros(rest.horizon + 1)
-        self.action = Action.EITHER
+        self.action, self.advantage = Action.EITHER, 0.0
         self._local = threading.local()
 
     def writer(self, draft: BinaryIO) -> "Writer":
@@ -88,7 +88,8 @@ class BandSolver(Solver):
             subjects = rest.horizon + problem.after
             best = expected_maximum(*rest.priors())
             proportion, regret = value / subjects, max(subjects * best - value, 0.0)
-        return Solution(problem.horizon, self.action, value, proportion, regret, seconds=0.0)
+        answer = value, proportion, regret
+        return Solution(problem.horizon, self.action, *answer, 0.0, advantage=self.advantage)
 
     def snapshot(self) -> Arrays:
         rows = {f"rows{half}": band.rows for half, band in enumerate(self.bands)}
@@ -186,4 +187,6 @@ class BandSolver(Solver):
             advance_edge(model, self._scratch, top, self.edge)
             if top < DEPTH:
                 self.action = Action(actions.first_in_row(place_in_strip(top, 0, 0) + top))
+                if self.action != Action.EITHER:
+                    self.advantage = abs(float(self._scratch.upper[0]))
         return encode(actions) if stored else None

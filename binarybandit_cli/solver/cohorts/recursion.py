@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -14,6 +15,7 @@ from ...errors import InputError
 from ...evidence.best import block_decider
 from ...evidence.beta import expected_maximum
 from ...evidence.decisions import Decision
+from ...evidence.reveal import FOUR
 from ...model import Action, AnyProblem, CohortProblem, Solution, State, require_modest
 from ...runtime.machine import LATE_SPACE, PROCESS, fits
 from ...runtime.progress import Progress, shares_of
@@ -117,6 +119,8 @@ class CohortSolver(Solver):
             if not hasattr(self._local, "scratch"):
                 self._local.scratch = new_scratch(self.problem.horizon, self.cohorts[0].size)
             carry_back(choice, later, now, codes, task, self._local.scratch)
+            if not cohort.number:  # it has one situation
+                self.first_worths = self._local.scratch.worth[::FOUR][:2].tolist()
 
         sizes = np.diff(now.starts[: blocks + 1]).repeat(cohort.histories)
         self.workers.run(carry, runs_of(sizes, self._work(cohort) / TASK_TERMS))
@@ -128,7 +132,13 @@ class CohortSolver(Solver):
         return codes
 
     def solution(self) -> Solution:
-        return self.solution_worth(float(self._values(0).cells[0]) + self.low)
+        """Only a cohort of one has another arm, and so an advantage."""
+        solution = self.solution_worth(float(self._values(0).cells[0]) + self.low)
+        if self.cohorts[0].size > 1:
+            return solution
+        with_d, with_c = self.first_worths
+        tied = solution.action == Action.EITHER
+        return replace(solution, advantage=0.0 if tied else abs(with_c - with_d))
 
     def solution_worth(self, value: float) -> Solution:
         problem, size = self.problem, self.cohorts[0].size
@@ -200,7 +210,8 @@ class CohortSolver(Solver):
         on_c = counts_on_c(cohort.histories, problem.schedule.cohort) * (size > 0)
         c, d = ((a, b) for a, b in problem.priors)
         left = problem.horizon - cohort.start - size + problem.after
-        free = problem.randomize == 1 and not (
+        free = problem.randomize == 1 and cohort.number > 0  # the advantage needs both arms
+        free &= not (
             problem.min_per_arm or problem.finale or problem.requirement or self.stopping.look
         )
         laws = laws[: len(laws) * (problem.randomize < 1)]
