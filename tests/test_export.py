@@ -49,11 +49,50 @@ def test_csv_lists_the_chosen_layers():
     )
 
 
+def switches_by_lookup(design, layers):
+    lines = ["t,nC,nD,sD,sC,arm"]
+    for t in layers:
+        for nD in range(t + 1):
+            sD, sC = np.indices((nD + 1, t - nD + 1))
+            actions = design.lookup_many(np.stack([sC, t - nD - sC, sD, nD - sD], axis=-1))
+            for row, cell in np.argwhere(np.diff(actions, prepend=bb.Action.D)):
+                lines.append(f"{t},{t - nD},{nD},{row},{cell},{bb.Action(actions[row, cell]).arm}")
+    return lines
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {},
+        {"prior_c": (2, 1), "min_per_arm": 9},
+        {"randomize": 0.5, "prior_c": (1e12, 1e12), "prior_d": (1e12, 1e12)},
+        {"finale": lambda sC, fC, sD, fD: 3 * np.sin(1.3 * sC + 0.7 * fC**2 + 2.1 * sD)},
+    ],
+    ids="-".join,
+)
+def test_the_boundary_is_where_lookups_switch(problem, monkeypatch):
+    monkeypatch.setattr("binarybandit_cli.store.export_boundary.ROWS_AT_ONCE", 100)
+    bb.solve(37, **problem, out="design.h5")
+    with bb.open_design("design.h5") as design:
+        lines = b"".join(bb.export_boundary(design)).decode().splitlines()
+        assert lines == switches_by_lookup(design, range(37))
+
+
+def test_the_boundary_of_the_chosen_layers():
+    bb.solve(150, prior_d=(2, 3), out="design.h5")
+    lines = run("export design.h5 --as boundary --layers 133 134").splitlines()
+    with bb.open_design("design.h5") as design:
+        assert lines == switches_by_lookup(design, [133, 134])
+    bb.solve(8, cohort=2, out="plans.h5")
+    assert "--as csv lists the plans" in error("export plans.h5 --as boundary")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("--as csv --layers 0 60", "from 0 to 59"),
         ("--as csv --layers 5 2", "Swap"),
+        ("--as boundary --layers 0 60", "from 0 to 59"),
         ("--as binarybandit --layers 0 2 --out x", "every layer"),
         ("--as csv --out design.h5 --force", "the design itself"),
     ],

@@ -16,9 +16,10 @@ from ..usage import Command
 @click.option(
     "--as",
     "kind",
-    type=click.Choice(["binarybandit", "csv"], case_sensitive=False),
+    type=click.Choice(["binarybandit", "csv", "boundary"], case_sensitive=False),
     required=True,
-    help="BinaryBandit.jl's vector of two bits a state, or a row for each state.",
+    help="BinaryBandit.jl's vector of two bits a state, CSV with a row for each state, or CSV with "
+    "a row for each point where the preferred arm switches.",
 )
 @options.file_option("--out", help="The file to write.  [default: stdout]")
 @click.option(
@@ -26,7 +27,7 @@ from ..usage import Command
     type=int,
     nargs=2,
     metavar="FIRST LAST",
-    help="With csv, only the states with so many outcomes seen.",
+    help="With csv or boundary, only the states with so many outcomes seen.",
 )
 @options.force
 @options.computing
@@ -40,12 +41,13 @@ def export(
     threads: int | None,
     progress: bool | None,
 ) -> None:
-    """Write out the action of every state, or the plan of every situation.
+    """Write out the action of every state, the plan of every situation, or the boundary.
 
     \b
     Example:
       bb export design.h5 --as binarybandit --out policy.bin
       bb export design.h5 --as csv --layers 0 10 --out first.csv
+      bb export design.h5 --as boundary --layers 50 50
     """
     from ...runtime.files import new_file
     from ...runtime.machine import require_disk
@@ -55,15 +57,20 @@ def export(
     from ..progress import working
 
     stdout = sys.stdout.buffer
-    if kind != "csv" and layers:
+    if kind == "binarybandit" and layers:
         raise InputError(
             "The policy vector holds every layer. Leave out --layers, or use --as csv."
         )
-    if kind != "csv" and out is None and stdout.isatty():
+    if kind == "binarybandit" and out is None and stdout.isatty():
         raise InputError("The policy vector is binary. Give --out FILE, or a pipe.")
     with open_design(path) as design, working("Exporting", progress) as report:
         if kind == "csv":
             parts, size = export_csv(design, layers, report), csv_bytes(design, layers)
+        elif kind == "boundary":
+            from ...store.export_boundary import boundary_bytes, export_boundary
+
+            size = boundary_bytes(design, layers)
+            parts = export_boundary(design, layers, threads, report)
         else:
             plain = of_two_arms(design)
             from ...store.export import export_policy, policy_bytes  # these need Numba
