@@ -7,6 +7,7 @@ from .errors import PowerError as PowerError
 from .evaluation.api import evaluate as evaluate
 from .evaluation.api import final_laws as final_laws
 from .evaluation.measures import Evaluation as Evaluation
+from .evaluation.three_arms import ThreeArmEvaluation as ThreeArmEvaluation
 from .forward.law import Law as Law
 from .model import Action as Action
 from .model import Problem as Problem
@@ -21,6 +22,7 @@ from .store.blocks.file import ThreeArmDesign as ThreeArmDesign
 from .store.cohorts.file import CohortDesign as CohortDesign
 from .store.cohorts.situations import Plan as Plan
 from .store.export import export_policy as export_policy
+from .store.export_boundary import export_boundary as export_boundary
 from .store.export_csv import export_csv as export_csv
 from .store.layouts import open_design as open_design
 from .study.api import Study as Study

@@ -11,9 +11,11 @@ from ..forward.law import Law, final_law
 from ..inference.boundaries import with_boundaries
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
-from ..schedule import Flags
+from ..schedule import Flags, given_in
+from .arms import by_arms
 from .cases import Pair, cases_of
 from .measures import Evaluation
+from .three_arms import evaluate_three_arms
 
 
 def evaluate(
@@ -21,11 +23,14 @@ def evaluate(
     horizon: int | Sequence[int] | None = None,
     *,
     theta: Pair | Sequence[Pair] | None = None,
+    means: Sequence[float] | Sequence[Sequence[float]] | None = None,
     grid: float | None = None,
     null: float | None = None,
     drift: float | Sequence[float] = 0.0,
     prior_c: Pair | None = None,
     prior_d: Pair | None = None,
+    arms: int | None = None,
+    prior_arm: Pair | Sequence[Pair] | None = None,
     tests: bool = False,
     unconditional: bool = False,
     interval: bool = False,
@@ -33,14 +38,19 @@ def evaluate(
     threads: int | None = None,
     progress: Progress = unwatched,
     **flags: Unpack[Flags],
-) -> list[Evaluation]:
+) -> list[Evaluation | Any]:
     """The operating characteristics of each design, at each horizon, drift and theta.
+
+    Each is an `Evaluation` or, for the optimal design on three arms, a `ThreeArmEvaluation`.
 
     Args:
         design: A design file, a name such as "ucb:alpha=0.18", "FILE.py:NAME", or a function
             f(sC, fC, sD, fD, horizon) on NumPy arrays that returns the probability of C.
         horizon: The number of subjects. A stored design brings its own, and its priors.
         theta: The arms' true success rates. With no theta at all, results average over the priors.
+        means: The same for two arms or three.
+        arms: 2 or 3. By default, as many as the means, a stored design or the priors have.
+        prior_arm: A Beta prior for every arm, or one for each.
         grid, null: The step of a grid of theta over the unit square, or over its diagonal.
         drift: Both rates rise by this much, evenly, from the first subject to the last.
         tests: Add the rejection rates of four tests at the level `alpha`.
@@ -48,6 +58,11 @@ def evaluate(
         interval: Add the coverage and mean width of the exact interval at `level`.
         flags: The schedule and the stops: `cohort`, `delay`, `look` and the rest.
     """
+    given = dict(locals())
+    count, settings = by_arms(**given_in(given.pop("flags")), **given)
+    if count == 3:
+        return [*evaluate_three_arms(design, **settings)]
+    theta, prior_c, prior_d = (settings[name] for name in ("theta", "prior_c", "prior_d"))
     inferences = tests, unconditional, interval, level
     asked = [cases_of(theta, grid, null, x, *inferences) for x in _drifts(drift)]
     with ExitStack() as stack:

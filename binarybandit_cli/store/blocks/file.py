@@ -12,7 +12,7 @@ from ...model import ManyArmProblem
 from ..header import Layout, require
 from ..reader import MISFIT, ActionFile
 from ..writer import Writer
-from .shape import axes_of, layer_of, layer_starts
+from .shape import Masks, axes_of, layer_of, layer_starts
 
 LAYOUT = Layout("three-arm-blocks", 1, lambda problem: len(problem.priors) == 3)
 
@@ -38,6 +38,13 @@ class ThreeArmDesign(ActionFile):
         best = self.lookup_many(seen)[:, None] >> np.arange(3) & 1
         return np.asarray(best / best.sum(axis=1, keepdims=True))
 
+    def masks_in(self, t: int) -> Masks:
+        """A whole layer, two cells to a byte."""
+        start, size = self._starts[t], layer_of(t, self.problem.symmetric).starts[-1]
+        with self._reading():
+            require(start + size == (self._starts[t - 1] if t else 2 * len(self._masks)), MISFIT)
+            return self._pairs(start // 2, size // 2)
+
     def _read_all(self) -> None:
         starts = layer_starts(self.problem.horizon, self.problem.symmetric)
         require(np.array_equal(self._starts, starts), MISFIT)
@@ -59,10 +66,12 @@ class ThreeArmDesign(ActionFile):
     def _forget(self) -> None:
         self._chunk.cache_clear()
 
-    def _read(self, number: int) -> NDArray[np.uint8]:
-        start = number * self._length
+    def _read(self, number: int) -> Masks:
+        return self._pairs(number * self._length, self._length)
+
+    def _pairs(self, start: int, count: int) -> Masks:
         with self._reading():
-            pairs: NDArray[np.uint8] = self._masks[start : start + self._length]
+            pairs: Masks = self._masks[start : start + count]
             if not pairs.min():
                 raise ValueError("a chunk was never written")
         return pairs

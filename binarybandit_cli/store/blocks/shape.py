@@ -28,14 +28,18 @@ class LayerShape(NamedTuple):
     numbers: Ints  # of the blocks, by the first two arms' n
     symmetric: bool
 
+    def number_of(self, n: Ints) -> Ints:
+        """The block that is kept for any subjects on each arm."""
+        kept = -np.sort(-n) if self.symmetric else n
+        return self.numbers[kept[..., 0], kept[..., 1]]
+
     def locate(self, n: Ints) -> tuple[Ints, Ints]:
         """For any subjects on each arm: the block's first cell, and each arm's stride."""
         axes = axes_of(n)
         ranked = np.take_along_axis(n, axes, -1)
         strides = np.empty_like(n)
         np.put_along_axis(strides, axes, np.cumprod(ranked + 1, -1) // (ranked + 1), -1)
-        kept = ranked if self.symmetric else n
-        return self.starts[self.numbers[kept[..., 0], kept[..., 1]]], strides
+        return self.starts[self.number_of(n)], strides
 
 
 @lru_cache(8)
@@ -57,6 +61,8 @@ def layer_starts(horizon: int, symmetric: bool) -> Ints:
 
 
 def encode_masks(masks: Masks) -> Masks:
-    """Two to a byte."""
+    """Two to a byte. The masks are overwritten."""
     pairs = masks.view("<u2")
-    return np.asarray(pairs | pairs >> 4, np.uint8)
+    pairs *= 0x110  # gathers both in the high byte
+    pairs >>= 8
+    return pairs.astype(np.uint8)
