@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from .. import options
+from ..three_arms import arm_options, report_three_arms, settled
 from ..usage import Command
 
 OF_THE_CASES = "theta", "grid", "null", "tests", "unconditional", "interval", "level"
@@ -43,6 +44,7 @@ def list_designs(style: str) -> None:
 @options.conduct
 @options.drifts
 @options.priors(None)
+@arm_options
 @click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
 @options.plot
 @options.computing
@@ -65,6 +67,7 @@ def evaluate(
     \b
     Example:
       bb evaluate design.h5 --theta 0.3 0.5
+      bb evaluate three.h5 --means 0.3,0.4,0.5
       bb evaluate --T 240 --design optimal --design ucb:alpha=0.18 --null 0.1 --tests
       bb evaluate --T 120 --design blocks --cohort 10 --delay 4 --look 60 --theta 0.3 0.5
     """
@@ -81,6 +84,10 @@ def evaluate(
         list_designs(style)
         return
     designs = options.all_designs(files, names)
+    arms, settings = settled(designs, settings)
+    if arms == 3:
+        report_three_arms(designs, settings, bool(plot), progress, style)
+        return
     with picture(plot, force) as draw, working("Evaluating", progress) as report:
         results = evaluating.evaluate(designs, **settings, progress=report)
         first = results[0]
