@@ -25,8 +25,8 @@ from .store.export import export_policy as export_policy
 from .store.export_boundary import export_boundary as export_boundary
 from .store.export_csv import export_csv as export_csv
 from .store.layouts import open_design as open_design
-from .study.api import Study as Study
 from .study.api import sweep as sweep
+from .study.running import Study as Study
 from .study.size import Size as Size
 from .study.size import Sizing as Sizing
 from .study.size import size as size

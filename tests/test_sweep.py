@@ -109,7 +109,7 @@ def test_a_rule_that_may_read_anything_runs_again(head, chance, ran):
 
 
 def test_a_wait_for_another_run_is_explained(monkeypatch, capsys):
-    monkeypatch.setattr("binarybandit_cli.study.api.PATIENCE", 0)
+    monkeypatch.setattr("binarybandit_cli.study.running.PATIENCE", 0)
     (case,) = bb.sweep("equal", 4, out="out").finished
     case.path.unlink()
     with ThreadPoolExecutor(1) as thread:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import BanditError, InputError
 from ..runtime.machine import available_cpus, memory_capped
-from .api import PATIENCE, Outcome
+from .running import PATIENCE, Outcome
 
 try:
     import dask.config

@@ -75,7 +75,8 @@ def sweep(
     Example:
       bb sweep configs/study.toml --out results/
     """
-    from ...study.api import carry_out, planned
+    from ...study.plan import planned
+    from ...study.running import carry_out
     from ..progress import working
     from ..render.output import emit, printable
     from ..render.study_table import Table

@@ -10,8 +10,9 @@ from typing import Any
 from ...errors import InputError
 from ...evaluation.measures import NAMES, OF_THE_INTERVAL, OF_THE_TESTS, OPTIONAL
 from ...runtime.files import new_file
-from ...study.api import Evaluate, Study
+from ...study.running import Study
 from ...study.sampling import SIMULATED
+from ...study.tasks import Evaluate
 from .output import printable, write_records
 
 Row = dict[str, Any]
