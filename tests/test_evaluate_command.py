@@ -116,7 +116,7 @@ def test_too_little_memory_is_said_at_the_start():
 
 
 @pytest.mark.parametrize("points", ["--null 0.1", "--grid 0.05"])
-def test_the_table_fits_and_ends_with_the_worst_type_one_error(points):
+def test_the_table_fits_and_gives_the_worst_type_one_error(points):
     names = (
         "optimal",
         "equal",
@@ -131,7 +131,8 @@ def test_the_table_fits_and_ends_with_the_worst_type_one_error(points):
         x for x in records(*arguments) if x["design"] == names[-1] and x["theta_c"] == x["theta_d"]
     ]
     worst = max(null, key=lambda row: round(row["reject_unconditional"], 10))
-    rates, thetas = (line.split() for line in table.splitlines()[-3:-1])
+    *_, summary = (part for part in table.split("\n\n") if "worst type I error" in part)
+    rates, thetas = (line.split() for line in summary.splitlines()[-2:])
     assert (rates[0], rates[-1]) == ("unconditional", f"{worst['reject_unconditional']:.4f}")
     assert thetas[-1] == f"{worst['theta_c']:g}"
 

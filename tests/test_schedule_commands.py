@@ -56,9 +56,7 @@ def test_a_stored_design_lends_its_schedule_and_test():
 def test_a_look_that_cannot_reject():
     arguments = "evaluate --T 200 --design alternate --look 2 --theta 0.3 0.5"
     assert record(arguments)["efficacy"][0] is None
-    assert (
-        next(csv.DictReader(run(arguments, "--format csv").splitlines()))["efficacy"][:3] == "NA "
-    )
+    assert next(csv.DictReader(run(arguments, "--format csv").splitlines()))["efficacy_1"] == ""
     assert "none" in run(arguments)
 
 

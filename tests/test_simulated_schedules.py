@@ -286,7 +286,7 @@ def test_a_study_with_looks(sampling):
         (alone,) = bb.evaluate("optimal", 30, theta=(0.3, 0.6), **flags)
     row, first = rows()[1], Path("out/results.csv").read_text()
     assert (row["theta_d"], float(row["reject_for_d"])) == ("0.6", alone.reject_for_d)
-    assert tuple(map(float, row["prob_stop"].split())) == alone.prob_stop
+    assert (float(row["prob_stop_1"]), float(row["prob_stop_2"])) == alone.prob_stop
     for flags in "--alpha 0.1", "--futility 0", "--spending pocock", "--runs 500 --seed 3":
         assert "would drop" in error("sweep s.toml --out out", flags)
     Path("p").unlink()

@@ -162,6 +162,13 @@ force = click.option("--force/--no-force", help="Replace an existing file.")
 
 plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)
 
+target = click.option(
+    "--power",
+    type=float,
+    metavar="P",
+    help="The target that --plot marks on the power.  [default: a file's, or 0.8]",
+)
+
 schedule = together(
     click.option(
         "--cohort", type=int, metavar="B", help="Subjects enter in cohorts of B.  [default: 1]"

@@ -82,6 +82,9 @@ def charts_of(found: Findings) -> dict[str, Chart]:
 
     level = Line("limit", [0, 1], [found.alpha] * 2)
     target = Line("limit", scope.control, [scope.target] * 2)
+    differences = [_difference(row) for row in found.design.exact.by_difference]
+    span = [min(differences), max(differences)]
+    marks = [Line("limit", span, [y] * 2) for y in (found.alpha, scope.target)]
     drifting = [
         _line(f"{style} {way}", rows, middle_of, error_of)
         for style, z in both.items()
@@ -94,8 +97,12 @@ def charts_of(found: Findings) -> dict[str, Chart]:
     return {
         "error": _chart([level, *curves("null", middle_of, error_of)], 0),
         "drift": _chart([level, *drifting], 0),
-        "power_by_control": _chart([target, *curves("by_control", middle_of, _power)], 0, 1),
-        "power": by_difference(_power, 0, 1),
+        "power_by_control": _chart(
+            [target, level._replace(x=scope.control), *curves("by_control", middle_of, _power)],
+            0,
+            1,
+        ),
+        "power": _chart([*marks, *curves("by_difference", _difference, _power)], 0, 1),
         "on_d": by_difference(lambda row: horizon * (1 - row.share_c), 0, horizon),
         "enrolled": by_difference(lambda row: row.subjects_mean, 0, horizon),
         "bias": by_difference(lambda row: row.bias, -0.01, 0.01),

@@ -1,4 +1,4 @@
-"""A study: every combination of designs, horizons, priors, drifts and schedules, into one folder."""
+"""A study: every combination of designs, horizons, priors, drifts and schedules."""
 
 from collections.abc import Sequence
 from typing import Any

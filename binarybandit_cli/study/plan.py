@@ -11,6 +11,7 @@ from .. import __version__
 from ..checks import listed
 from ..design import Design
 from ..designs.named import OptimalDesign
+from ..designs.resolve import expanded
 from ..errors import InputError, TooLargeError
 from ..evaluation.cases import Cases, cases_of
 from ..forward.endings import needs_cohorts
@@ -77,7 +78,9 @@ def planned(
     **asked: Any,
 ) -> list[Evaluate]:
     """The cases of a study, each one checked."""
-    designs, horizons, drifts = listed(design), listed(horizon), listed(drift) or [0.0]
+    horizons, drifts = listed(horizon), listed(drift) or [0.0]
+    of_the_state = expanded(design, 2, horizons)  # even a simulated study takes only these
+    designs = [x for x in expanded(design, 2, horizons, runs is not None) if x in of_the_state]
     priors = [listed(prior, 1) or [Prior()] for prior in (prior_c, prior_d)]
     schedules = [
         {"cohort": b, "delay": n} for b, n in product(listed(cohort) or [1], listed(delay) or [0])

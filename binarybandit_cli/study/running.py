@@ -50,6 +50,14 @@ class Study(NamedTuple):
         return (row for task in self.finished for row in task.rows())
 
 
+def make_folders(out: PathLike) -> None:
+    try:
+        for name in "designs", "cases":
+            Path(out, name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
+
+
 def carry_out(
     cases: list[Evaluate],
     out: PathLike,
@@ -64,11 +72,7 @@ def carry_out(
             from .cluster import on_cluster
 
             run = stack.enter_context(on_cluster(scheduler, attempt))
-        try:
-            for name in "designs", "cases":
-                Path(out, name).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write in {out}: {error.strerror}.") from error
+        make_folders(out)
         return _run_missing(cases, run, progress)
 
 

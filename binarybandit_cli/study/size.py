@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from ..design import Design
 from ..designs.catalogue import CATALOGUE, COMMON, parse_design
-from ..designs.resolve import DesignLike, is_named, two_arm_designs
+from ..designs.resolve import DesignLike, expanded, is_named, two_arm_designs
 from ..errors import InputError, PowerError
 from ..evaluation.api import evaluate
 from ..evaluation.cases import Pair
@@ -87,6 +87,8 @@ def size(
         compare: Find the size for 1:1 allocation too, as is always done for "optimal".
         flags: The schedule and the test: `cohort`, `delay`, `look`, `alpha` and the rest.
     """
+    if len(expanded([design], 2, None)) > 1:
+        raise InputError("A size is for one design. To compare all, use bb evaluate with --tests.")
     requirement = Requirement(power, difference, (0, 1) if control is None else control)
     variant = _variant(design, {"after": after, "randomize": randomize, "min-per-arm": min_per_arm})
     given = given_in(flags)

@@ -140,6 +140,20 @@ class Evaluate:
         sampling = self.sampling._asdict() if self.sampling else {}
         return {"design": self.label, "horizon": self.problem.horizon} | priors | conduct | sampling
 
+    @property
+    def stops(self) -> dict[str, Any]:
+        """What `stopping` spells out, under the names of the results' fields."""
+        stopping = self.stopping
+        return {
+            "looks": stopping.look,
+            "one_sided": stopping.one_sided,
+            "alpha": stopping.alpha if stopping.spending else None,
+            "spending": stopping.spending,
+            "efficacy": () if stopping.spending else stopping.boundaries,
+            "futility": stopping.futility,
+            "stop_if_best": stopping.stop_if_best,
+        }
+
     def row(self, results: dict[str, Any]) -> dict[str, Any]:
         file = self.needs and f"designs/{self.needs.path.name}"
         return self.settings | results | self.settings | {"file": file}

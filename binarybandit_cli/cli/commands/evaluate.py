@@ -1,5 +1,6 @@
 """bb evaluate"""
 
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -37,6 +38,20 @@ def list_designs(style: str) -> None:
     click.echo(f"\nEvery design also takes {usage(COMMON)}. Write one as name:key=value,key=value.")
 
 
+def problems_of(designs: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """By label, what each design is for: its priors, and any power that it was solved for."""
+    from ...designs.resolve import two_arm_designs
+    from ...schedule import Flags
+
+    given = [settings[name] for name in ("horizon", "prior_c", "prior_d")]
+    flags: Any = {name: settings[name] for name in Flags.__annotations__ if name in settings}
+    with ExitStack() as stack:
+        return {
+            x.label: x.problem
+            for x in two_arm_designs(designs, given[0], given[1], given[2], stack, flags)
+        }
+
+
 @click.command(cls=Command)
 @options.designs("For more values, repeat the flag, as in --T 20 --T 40.")
 @options.horizons
@@ -47,6 +62,7 @@ def list_designs(style: str) -> None:
 @arm_options
 @click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
 @options.plot
+@options.target
 @options.computing
 @options.common
 def evaluate(
@@ -55,6 +71,7 @@ def evaluate(
     listing: bool,
     plot: str | None,
     force: bool,
+    power: float | None,
     progress: bool | None,
     style: str,
     **settings: Any,
@@ -78,7 +95,7 @@ def evaluate(
     from ..render.evaluation_plots import draw_evaluations
     from ..render.evaluation_tables import print_evaluations
     from ..render.output import emit
-    from ..render.plots import picture
+    from ..render.plots import picture, target_of
 
     if listing:
         list_designs(style)
@@ -89,6 +106,9 @@ def evaluate(
         report_three_arms(designs, settings, bool(plot), progress, style)
         return
     with picture(plot, force) as draw, working("Evaluating", progress) as report:
+        problems = problems_of(designs, settings) if plot or style == "csv" else {}
+        required = [getattr(x, "requirement", None) for x in problems.values()]
+        target = target_of(power, plot, [x.required_power for x in required if x])
         results = evaluating.evaluate(designs, **settings, progress=report)
         first = results[0]
         theta: Any = None if first.theta_c is None else (first.theta_c, first.theta_d)
@@ -97,8 +117,11 @@ def evaluate(
             theta=theta,
             **{name: x for name, x in settings.items() if name not in OF_THE_CASES},
         )
-        draw(draw_evaluations, results, settings["grid"] is not None, laws)
+        draw(draw_evaluations, results, settings["grid"] is not None, laws, target)
     if style == "table":
         print_evaluations(results, settings["theta"])
     else:
-        emit(records_of(results), style)
+        records = records_of(results)
+        for record in records if style == "csv" else ():
+            record["prior_c"], record["prior_d"] = problems[record["design"]].priors
+        emit(records, style)

@@ -5,6 +5,7 @@ from math import comb
 
 import click
 
+from ...errors import InputError
 from .. import options
 from ..usage import Command
 from .solve import solution_fields
@@ -14,13 +15,31 @@ from .solve import solution_fields
 @options.design_file
 @click.option("--verify", is_flag=True, help="Check every stored byte that an answer depends on.")
 @options.plot
+@click.option(
+    "--theta",
+    type=float,
+    nargs=2,
+    metavar="C D",
+    help="--plot shows where trials go at these true rates.  [default: over the priors]",
+)
+@options.computing
 @options.common
-def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> None:
+def info(
+    path: str,
+    verify: bool,
+    plot: str | None,
+    force: bool,
+    theta: tuple[float, float] | None,
+    threads: int | None,
+    progress: bool | None,
+    style: str,
+) -> None:
     """Describe a design file, check it, or draw its decision boundary or its plans.
 
     \b
     Example:
       bb info design.h5 --verify
+      bb info design.h5 --plot boundary.png --theta 0.3 0.5
     """
     from ...store.cohorts.file import CohortDesign
     from ...store.cohorts.shape import cells_in
@@ -29,19 +48,28 @@ def info(path: str, verify: bool, plot: str | None, force: bool, style: str) -> 
     from ...store.strips.file import of_two_arms
     from ..render.output import emit
 
+    if theta and plot is None:
+        raise InputError("--theta says where the trials of a picture go. Add --plot.")
     with open_design(path) as design:
         if verify:
             design.verify()
         if plot is not None:
-            from ..render.boundary import draw_boundary
+            from ...runtime.workers import Workers
+            from ..progress import working
+            from ..render.boundary import Following, draw_boundary
             from ..render.plans import draw_plans
             from ..render.plots import picture
 
-            with picture(plot, force) as draw:
+            with (
+                picture(plot, force) as draw,
+                working("Drawing", progress) as report,
+                Workers(threads) as workers,
+            ):
+                following = Following(theta, workers, report)
                 if isinstance(design, CohortDesign):
-                    draw(draw_plans, design)
+                    draw(draw_plans, design, following)
                 else:
-                    draw(draw_boundary, of_two_arms(design))
+                    draw(draw_boundary, of_two_arms(design), following)
         problem, solution = design.problem, design.solution
         record = {"file": path, **settings_of(problem)}
         if "finale" in record:

@@ -32,6 +32,7 @@ def size(plot: str | None, force: bool, progress: bool | None, style: str, **set
       bb size --design blocks --power 0.8 --difference 0.25 --control 0.15 0.35
       bb size --design optimal --randomize 0.9 --power 0.8 --difference 0.25 --plot size.png
     """
+    from ...schedule import ALPHA
     from ...study import size as sizing
     from ..progress import working
     from ..render.output import emit
@@ -41,8 +42,9 @@ def size(plot: str | None, force: bool, progress: bool | None, style: str, **set
 
     with picture(plot, force) as draw, working("Searching", progress) as report:
         result = sizing.size(**settings, compare=plot is not None, progress=report)
-        draw(draw_sizing, result)
+        draw(draw_sizing, result, settings["alpha"] or ALPHA)
     if style == "table":
         print_sizing(result)
     else:
-        emit([asdict(row) for row in (result.smallest, *result.larger)], style)
+        priors = {x: settings[x] or (1.0, 1.0) for x in ("prior_c", "prior_d") if style == "csv"}
+        emit([asdict(row) | priors for row in (result.smallest, *result.larger)], style)

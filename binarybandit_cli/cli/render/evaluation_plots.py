@@ -1,13 +1,16 @@
 """Pictures of evaluations. Which one is drawn depends on what varies among them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...evaluation.measures import Evaluation
 from ...forward.law import Law
-from .evaluation_tables import (
+from .charts import Panel, Series, dots, lines, on_a_line, rejections
+from .ending_plots import distributions, looks
+from .evaluation_fields import (
     MEASURES,
     REJECTIONS,
     Results,
@@ -15,177 +18,179 @@ from .evaluation_tables import (
     conduct_of,
     drift_of,
     grouped,
+    is_null,
     present,
     rates_of,
-    value_of,
+    values_of,
 )
-from .output import printable
-from .plots import legend, panels
+from .heat_maps import heat_maps
+from .sections import Section, horizons_text, stack
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_CASES = 6  # to draw against T
-TITLES = MEASURES | {"reject": "Decides for either arm"}
+MOST_HORIZONS = 7  # to draw against theta
+SPARE = "prob_empty_arm", "rmse"  # to draw where the arms are equal, if there is no test
+
+Place = Callable[[Evaluation], Any]
 
 
-def draw_evaluations(figure: "Figure", results: Results, grid: bool, laws: Iterable[Law]) -> None:
+def draw_evaluations(
+    figure: "Figure", results: Results, grid: bool, laws: Iterable[Law] | None, target: float
+) -> None:
     """`laws` is read only if there is a single theta, to draw each design's distributions."""
-    cases = len(grouped(results, case_of))
-    horizons, first = {result.horizon for result in results}, results[0]
-    setting = f"T = {', '.join(map(str, sorted(horizons)))}"
-    drift = drift_of(first) * (len({result.drift for result in results}) == 1)
-    figure.suptitle(setting + drift + conduct_of(results))
-    if grid:
-        _heat_maps(figure, results)
-    elif len(horizons) > 1 and cases <= MOST_CASES:
-        _by_horizon(figure, results)
-    elif len(grouped(results, rates_of)) > 1:
-        _curves(figure, results)
+    first, horizons = results[0], sorted({x.horizon for x in results})
+    rising = len({(x.design, x.horizon) for x in results}) > len({x.design for x in results})
+    rows, setting = Rows(results, target), horizons_text(horizons)
+    if rising and not grid and len(grouped(results, case_of)) <= MOST_CASES:
+        sections = _by_horizon(rows)
+    elif grid or len(grouped(results, rates_of)) > 1:
+        if len(horizons) > MOST_HORIZONS:
+            kept = [horizons[round(x)] for x in np.linspace(0, len(horizons) - 1, MOST_HORIZONS)]
+            rows = rows.where(lambda x: x.horizon in kept)
+            setting += f" ({len(kept)} of the {len(horizons)} are drawn)"
+        sections = _over_a_grid(rows) if grid else _by_theta(rows)
     else:
-        figure.suptitle(f"{setting}, {rates_of(first)}{drift}{conduct_of(results)}")
-        if any(result.looks for result in results):
-            _looks(figure, results)
-        else:
-            _distributions(figure, results, laws)
+        sections, setting = _one_theta(rows, laws), f"{setting}, {rates_of(first)}"
+    drift = drift_of(first) * (len({x.drift for x in results}) == 1)
+    stack(figure, setting + drift + conduct_of(results), sections)
 
 
-def _series(results: Results) -> dict[str, Results]:
-    """The rows of each design, horizon and drift, under a label that names what varies."""
-    horizons, drifts = len({x.horizon for x in results}) > 1, len({x.drift for x in results}) > 1
+@dataclass(frozen=True)
+class Rows:
+    """Results, and the panels that can be made of them."""
 
-    def label(x: Evaluation) -> str:
-        return (
-            printable(x.design) + f", T = {x.horizon}" * horizons + f", drift {x.drift:g}" * drifts
-        )
+    results: Results
+    target: float
 
-    return dict(grouped(results, label))
+    def where(self, wanted: Callable[[Evaluation], Any]) -> "Rows":
+        return replace(self, results=list(filter(wanted, self.results)))
+
+    def named(self, by_horizon: bool = True) -> dict[str, Results]:
+        """The rows of each design, horizon and drift, under a label that names what varies."""
+        horizons = by_horizon and len({x.horizon for x in self.results}) > 1
+        drifts = len({x.drift for x in self.results}) > 1
+
+        def label(x: Evaluation) -> str:
+            return x.design + f", T = {x.horizon}" * horizons + f", drift {x.drift:g}" * drifts
+
+        return dict(grouped(self.results, label))
+
+    def series(self, field: str, place: Place) -> dict[str, Series]:
+        found = {}
+        for label, rows in self.named(by_horizon=place is not _horizon).items():
+            rows = rows if place is rates_of else sorted(rows, key=place)
+            found[label] = Series(list(map(place, rows)), values_of(rows, field))
+        return found
+
+    def measures(self, fields: Iterable[str], place: Place, across: str = "") -> list[Panel]:
+        titles = present(self.results, {x: MEASURES[x] for x in fields})
+        return [
+            Panel(title, self.series(x, place), across, scale="free" if x == "bias" else "zero")
+            for x, title in titles.items()
+        ]
+
+    def tests(self, null: bool | None, place: Place, across: str = "") -> list[Panel]:
+        return [self.test(x, null, place, across) for x in present(self.results, REJECTIONS)]
+
+    def test(self, field: str, null: bool | None, place: Place, across: str) -> Panel:
+        panel = rejections(REJECTIONS[field], null, self.levels, self.target)
+        return panel(self.series(field, place), across)
+
+    def lines(self, panels: list[Panel]) -> list[Section]:
+        designs = {label: rows[0].design for label, rows in self.named().items()}
+        return lines(panels, designs.__getitem__)
+
+    def dots(self, panels: list[Panel]) -> list[Section]:
+        return dots(panels, map(rates_of, self.results))
+
+    @property
+    def levels(self) -> list[float]:
+        return sorted({x.alpha for x in self.results if x.alpha})
+
+    @property
+    def valid_test(self) -> list[str]:
+        valid = "reject", "reject_exact", "reject_unconditional"
+        return [x for x in present(self.results, REJECTIONS) if x in valid][:1]
 
 
-def _values(results: Results, field: str) -> Any:
-    return np.array([value_of(result, field) for result in results], float)
+def _horizon(result: Evaluation) -> int:
+    return result.horizon
 
 
-def _valid_test(results: Results) -> list[str]:
-    return [x for x in present(results, REJECTIONS) if x in ("reject", "reject_exact")][:1]
-
-
-def _by_horizon(figure: "Figure", results: Results) -> None:
+def _by_horizon(rows: Rows) -> list[Section]:
     """Regret where the arms differ, and the valid test's rejection rate if it was found."""
-    cases = grouped(sorted(results, key=lambda x: x.horizon), case_of)
-    maps = [(case, "regret") for case, rows in cases.items() if any(x.regret for x in rows)]
-    maps += [(case, field) for case in cases for field in _valid_test(results)]
-    maps = maps or [(case, "rmse") for case in cases]
-    for axes, (case, field) in zip(panels(figure, len(maps)), maps, strict=True):
-        for design, line in grouped(cases[case], lambda x: x.design).items():
-            axes.plot(_values(line, "horizon"), _values(line, field), "o-", label=printable(design))
-        axes.set(title=case.capitalize(), xlabel="Horizon T", ylabel=TITLES[field], ylim=0)
-    legend(figure)
+    cases = {x: replace(rows, results=own) for x, own in grouped(rows.results, case_of).items()}
+    axis = _horizon, "Horizon T"
+    found = [
+        (case, panel)
+        for case, own in cases.items()
+        for panel in own.measures(["regret"] * (not is_null(own.results[0])), *axis)
+    ]
+    found += [
+        (case, own.test(field, is_null(own.results[0]), *axis))
+        for case, own in cases.items()
+        for field in rows.valid_test
+    ]
+    found = found or [
+        (case, panel) for case, own in cases.items() for panel in own.measures(SPARE, *axis)
+    ]
+    return lines([panel._replace(title=f"{panel.title}\n{case}") for case, panel in found])
 
 
-def _theta_axis(results: Results) -> tuple[str, Callable[[Evaluation], Any]]:
-    """A rate, if the other is equal to it or fixed, and otherwise each pair in turn."""
-    if all(x.theta_c == x.theta_d for x in results):
-        return "θ on both arms", lambda x: x.theta_c
+def _theta_axis(results: Results) -> tuple[Place, str]:
+    """For rates that lie on a line."""
+    first = results[0]
+    if all(map(is_null, results)):
+        return lambda x: x.theta_c, "θ on both arms"
     if len({x.theta_c for x in results}) == 1:
-        return f"θD, with θC = {results[0].theta_c:g}", lambda x: x.theta_d
+        return lambda x: x.theta_d, f"θD, with θC = {first.theta_c:g}"
     if len({x.theta_d for x in results}) == 1:
-        return f"θC, with θD = {results[0].theta_d:g}", lambda x: x.theta_c
-    return "θC (top) and θD (bottom)", lambda x: f"{x.theta_c:g}\n{x.theta_d:g}"
+        return lambda x: x.theta_c, f"θC, with θD = {first.theta_d:g}"
+    low, *_, high = sorted(results, key=lambda x: x.theta_c or 0)
+    return lambda x: x.theta_c, f"θC, as θD goes from {low.theta_d:g} to {high.theta_d:g}"
 
 
-def _curves(figure: "Figure", results: Results) -> None:
-    """Only the diagonal, if most points lie on it."""
-    alpha, null = results[0].alpha, [x for x in results if x.theta_c == x.theta_d]
-    diagonal = 2 * len(null) > len(results)
-    kind = "Type I error" if diagonal else "Rejection rate"
-    tests = {field: f"{kind}: {text}" for field, text in present(results, REJECTIONS).items()}
-    if diagonal:
-        results, fields = null, tests or {x: MEASURES[x] for x in ("prob_empty_arm", "rmse")}
+def _related(rows: Rows) -> bool:
+    return on_a_line(list({(x.theta_c, x.theta_d) for x in rows.results}))
+
+
+def _null(rows: Rows, otherwise: Iterable[str] = ()) -> list[Section]:
+    """The type I error, apart from the power and so on a scale of its own."""
+    if not _related(null := rows.where(is_null)):
+        return rows.dots(null.tests(True, rates_of))
+    axis = _theta_axis(null.results)
+    return null.lines(null.tests(True, *axis) or null.measures(otherwise, *axis))
+
+
+def _by_theta(rows: Rows) -> list[Section]:
+    """Lines join rates only along one path. Equal rates that make a path of their own go apart."""
+    fields, apart = ["regret", "share_c", "bias", "subjects_mean"], _related(rows.where(is_null))
+    null = _null(rows, SPARE * apart)
+    unequal = rows.where(lambda x: not is_null(x))
+    if not unequal.results and apart:
+        enrolled = rows.measures(["subjects_mean"], *_theta_axis(rows.results))
+        return null + rows.lines(enrolled)
+    if _related(main := unequal if apart else rows):
+        axis = _theta_axis(main.results)
+        return main.lines(main.measures(fields, *axis) + main.tests(False, *axis)) + null
+    powers = unequal.tests(False, rates_of)
+    return rows.dots(main.measures(fields, rates_of)) + rows.dots(powers) + null
+
+
+def _over_a_grid(rows: Rows) -> list[Section]:
+    tests = ["reject_z"] * (rows.results[0].reject_z is not None) + rows.valid_test
+    fields = ["regret", "bias", *(tests or ["share_c"])]
+    return [heat_maps(rows.named(), x, rows.levels, rows.target) for x in fields] + _null(rows)
+
+
+def _one_theta(rows: Rows, laws: Iterable[Law] | None) -> list[Section]:
+    each = {label: results[0] for label, results in rows.named().items()}
+    if any(x.looks for x in rows.results):
+        sections = looks(each)
+    elif laws is None:
+        sections = dots(rows.measures(["regret", "share_c", "bias"], rates_of))
     else:
-        fields = {x: MEASURES[x] for x in ("regret", "share_c", "bias")} | tests
-    fields = fields | present(results, {"subjects_mean": MEASURES["subjects_mean"]})
-    name, place = _theta_axis(results)
-    for axes, (field, title) in zip(panels(figure, len(fields)), fields.items(), strict=True):
-        for label, line in _series(results).items():
-            line, marks = sorted(line, key=place), "-" if len(line) > 25 else "o-"
-            axes.plot([*map(place, line)], _values(line, field), marks, label=label, markersize=4)
-        if alpha and field in tests:
-            axes.axhline(alpha, color="k", linestyle="--", linewidth=1, label=f"alpha = {alpha:g}")
-            axes.set_ylim(0, 1.08 * max(alpha, *(np.nanmax(_values(results, x)) for x in tests)))
-        axes.set(title=title, xlabel=name)
-    legend(figure)
-
-
-def _heat_maps(figure: "Figure", results: Results) -> None:
-    fields = {"regret": "viridis", "bias": "RdBu_r"}
-    tests = ["reject_z"] * (results[0].reject_z is not None) + _valid_test(results)
-    fields |= dict.fromkeys(tests or ["share_c"], "magma")
-    series = _series(results)
-    maps = iter(panels(figure, len(series) * len(fields), across=len(fields)))
-    for label, rows in series.items():
-        side = _side(rows)
-        rates = _values(rows[-side:], "theta_d")
-        for (field, colours), axes in zip(fields.items(), maps, strict=False):
-            top = np.nanmax(abs(np.append(_values(results, field), 1e-9)))
-            values = _values(rows[-(side**2) :], field).reshape(side, side).T
-            mesh = axes.pcolormesh(
-                rates,
-                rates,
-                values,
-                cmap=colours,
-                vmin=-top * (field == "bias"),
-                vmax=top,
-                rasterized=True,
-            )
-            figure.colorbar(mesh, ax=axes, shrink=0.8)
-            axes.set(xlabel="θC", ylabel="θD", aspect=1, facecolor="silver")  # where undefined
-            axes.set_title(f"{label}\n{TITLES[field]}", fontsize="medium")
-
-
-def _side(rows: Results) -> int:
-    """The points along a side of the grid, which comes last, with theta_d rising fastest."""
-    rising = np.diff(_values(rows, "theta_d"), prepend=np.inf) > 0
-    return int(rising[::-1].argmin()) + 1
-
-
-def _looks(figure: "Figure", results: Results) -> None:
-    """The boundaries for z, and when trials stop."""
-    series, bounded = _series(results), any(x.efficacy or x.futility is not None for x in results)
-    *boundaries, stops = panels(figure, 1 + bounded)
-    times = sorted({t for x in results for t in (*(x.looks or ()), x.horizon)})
-    width = 0.8 * np.diff(times, prepend=0).min() / len(series)
-    for number, (label, (x, *_)) in enumerate(series.items()):
-        at, colour, early = np.array([*(x.looks or ()), x.horizon]), f"C{number}", x.prob_stop or ()
-        shift = width * (number - (len(series) - 1) / 2)
-        stops.bar(at + shift, [*early, 1 - sum(early)], width, color=colour).patches[0].set_label(
-            label
-        )
-        for axes in boundaries:
-            for side in (1,) if x.one_sided else (1, -1):
-                z = side * np.array(x.efficacy or [None] * len(at), float)
-                axes.plot(at, z, "o-", color=colour, label=label)
-            if x.futility is not None:
-                axes.plot(at[:-1], [x.futility] * len(early), "kv--", label="futility")
-    for axes in *boundaries, stops:
-        axes.set(xlabel="Subjects analysed", xticks=times[:: 1 + len(times) // 12], xlim=0)
-    for axes in boundaries:
-        axes.set(title="Boundaries", ylabel="z, positive where D looks better")
-    stops.set(title="When trials end", ylabel="Probability")
-    legend(figure)
-
-
-def _distributions(figure: "Figure", results: Results, laws: Iterable[Law]) -> None:
-    counts = {
-        "Successes": lambda sC, fC, sD, fD: sC + sD,
-        "Subjects on arm C": lambda sC, fC, sD, fD: sC + fC,
-    }
-    both = panels(figure, 2)
-    for label, law in zip(_series(results), laws, strict=True):
-        for axes, (name, count) in zip(both, counts.items(), strict=True):
-            chances = law.distribution(count)
-            seen = np.flatnonzero(chances > 1e-4 * chances.max())
-            edges = np.arange(seen[0], seen[-1] + 2) - 0.5
-            axes.stairs(chances[seen[0] : seen[-1] + 1], edges, label=label, linewidth=1.5)
-            axes.set(xlabel=name, ylabel="Probability")
-    legend(figure)
+        sections = [distributions(list(each), laws)]
+    return sections + dots(rows.tests(is_null(rows.results[0]), rates_of))

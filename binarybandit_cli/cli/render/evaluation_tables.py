@@ -3,99 +3,50 @@
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ...evaluation.measures import Evaluation
-from ...inference.tests import TAILS, TESTS
+from ...inference.tests import TESTS
+from .evaluation_fields import (
+    BY_TAIL,
+    MEASURES,
+    REJECTIONS,
+    Results,
+    case_of,
+    conduct_of,
+    drift_of,
+    grouped,
+    is_null,
+    present,
+    theta_of,
+    value_of,
+)
 from .output import print_table, printable
 
-Results = Sequence[Evaluation]
+LISTED = 121  # points of a grid, beyond which it is only summarised
+MOST_LINES = 1000  # likewise, for all designs and horizons together
+SCREEN = 24  # lines of a grid, beyond which its summary comes first
+ABREAST = 8  # designs, beyond which each has a row and not a column
+NAME = 20  # letters of a design in a row, beyond which it is folded
 
-LISTED = 121  # points of a grid, beyond which it is summarised
-
-MEASURES = {
-    "successes_mean": "Successes",
-    "successes_sd": "  standard deviation",
-    "proportion": "  proportion",
-    "regret": "Regret",
-    "share_c": "Share on C",
-    "share_best": "Share on the better arm",
-    "prob_wrong_imbalance": "P(wrong imbalance)",
-    "prob_empty_arm": "P(an arm is empty)",
-    "bias": "Bias of D - C",
-    "rmse": "RMSE of D - C",
-    "prob_under_minimum": "P(under the minimum)",
-    "subjects_mean": "Subjects enrolled",
-    "reject_for_d": "Decides for D",
-    "reject_for_c": "Decides for C",
-    "prob_futile": "Stops for futility",
-}
-for test in TESTS:
-    MEASURES[f"reject_{test}"] = f"Rejects: {test} test"
-    MEASURES |= {f"reject_{test}_{tail}": f"  for {tail.upper()}" for tail in TAILS}
-MEASURES |= {"coverage": "Interval: coverage", "mean_width": "  mean width"}
-BY_TAIL = {f"reject_{test}_{tail}" for test in TESTS for tail in TAILS}
-REJECTIONS = {"reject": "the decision"} | {f"reject_{test}": f"{test} test" for test in TESTS}
 WORST = "regret", "prob_wrong_imbalance", "prob_empty_arm", "bias", "rmse"
 BRIEF = {"successes_mean": "successes", "regret": "regret", "share_c": "on C", "bias": "bias"}
 BRIEF |= {"subjects_mean": "enrolled", "reject": "decides"}
 BRIEF |= {f"reject_{test}": f"{test[:6]}\ntest" for test in TESTS}
 INTERVAL = {"coverage": "coverage", "mean_width": "mean width"}
+SPARE = {"successes_sd": "s.d.", "rmse": "RMSE"}  # if there is room
+SHORT = BRIEF | INTERVAL | SPARE | {"cohort": "cohort", "delay": "delay"}
+SHORT |= {"prob_wrong_imbalance": "P(wrong\nimbalance)", "prob_empty_arm": "P(an arm\nis empty)"}
 
-
-def grouped(results: Results, key: Callable[[Evaluation], Any]) -> dict[Any, list[Evaluation]]:
-    groups: dict[Any, list[Evaluation]] = {}
-    for value, run in groupby(results, key):
-        groups.setdefault(value, []).extend(run)
-    return groups
-
-
-def case_of(result: Evaluation) -> str:
-    return rates_of(result) + drift_of(result)
-
-
-def rates_of(result: Evaluation) -> str:
-    return "over the priors" if result.theta_c is None else f"theta {_theta(result)}"
-
-
-def drift_of(result: Evaluation) -> str:
-    return f", drift {result.drift:g}" if result.drift else ""
-
-
-def value_of(result: Evaluation, field: str) -> Any:
-    """A field or, for `reject`, the chance of deciding for either arm."""
-    if field == "reject" and result.reject_for_d is not None:
-        return result.reject_for_d + (result.reject_for_c or 0)
-    return getattr(result, field, None)
-
-
-def present(results: Results, fields: dict[str, str]) -> dict[str, str]:
-    return {
-        x: text for x, text in fields.items() if any(value_of(y, x) is not None for y in results)
-    }
-
-
-def conduct_of(results: Results) -> str:
-    """How the trials are run, as far as they all agree."""
-    parts = [
-        {
-            f", {name.replace('_', '-')} {getattr(x, name):g}" if getattr(x, name) else ""
-            for x in results
-        }
-        for name in ("cohort", "delay", "alpha", "stop_if_best", "level")
-    ]
-    parts.append({", one-sided" * bool(x.one_sided) for x in results})
-    return "".join(part.pop() for part in parts if len(part) == 1)
-
-
-def _theta(result: Evaluation) -> str:
-    return f"{result.theta_c:g} {result.theta_d:g}"
+Columns = dict[str, list[str]]  # the cells under each heading
 
 
 def _cell(result: Evaluation, field: str) -> str:
     value = value_of(result, field)
+    if field in ("cohort", "delay"):
+        return str(value or int(field == "cohort"))
     digits = 2 if field.startswith(("successes", "regret", "subjects")) else 4
     return "-" if value is None else f"{value:z.{digits}f}"
 
@@ -105,15 +56,23 @@ def _heading(design: str) -> str:
     return "\n".join(re.split("(?<=[:,])", printable(design)))
 
 
+def _screen() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+
+
+def _width(heading: str, cells: Sequence[str]) -> int:
+    return 2 + max(len(line) for text in (heading, *cells) for line in text.split("\n"))
+
+
 def _side_by_side(title: str, labels: Sequence[str], columns: dict[str, list[str]]) -> None:
     """In as many tables as the width calls for."""
     tables: list[list[str]] = []
-    room, columns_on_screen = 0, shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+    room = 0
     for design, cells in columns.items():
-        width = 2 + max(map(len, [*_heading(design).splitlines(), *cells]))
+        width = _width(_heading(design), cells)
         if width > room:
             tables.append([])
-            room = columns_on_screen - max(map(len, labels))
+            room = _screen() - max(map(len, labels))
         tables[-1].append(design)
         room -= width
     for designs in tables:
@@ -146,15 +105,64 @@ def _print_case(results: Results) -> None:
     )
 
 
+def _in_rows(results: Results) -> bool:
+    return len({x.horizon for x in results}) > 1 or len({x.design for x in results}) > ABREAST
+
+
+def _setting(results: Results) -> str:
+    """The horizon, if they share it."""
+    return f"T = {results[0].horizon}, " * (len({x.horizon for x in results}) == 1)
+
+
+def _keys(results: Results) -> Columns:
+    """Each design is named once, beside its horizons."""
+    names = [printable(x.design) for x in results]
+    firsts = [x * (x != before) for before, x in zip(["", *names], names, strict=False)]
+    keys = {"design": [x if len(x) <= NAME else _heading(x) for x in firsts]}
+    return keys | ({} if _setting(results) else {"T": [str(x.horizon) for x in results]})
+
+
+def _print_rows(title: str, keys: Columns, columns: Columns, spare: Sequence[str] = ()) -> None:
+    """Spare columns go, from the last, until the table fits. If it still does not, it is split."""
+    room = _screen() + 2 - sum(_width(*column) for column in keys.items())
+    widths = {heading: _width(heading, cells) for heading, cells in columns.items()}
+    for heading in reversed(spare):
+        if sum(widths.values()) > room:
+            widths.pop(heading, None)
+    tables: list[Columns] = []
+    left = 0
+    for heading, width in widths.items():
+        if width > left:
+            tables.append(dict(keys))
+            left = room
+        tables[-1][heading], left = columns[heading], left - width
+    for table in tables:
+        rows = list(zip(*table.values(), strict=True))
+        print_table(rows, list(table), left=int("T" not in list(keys)[:1]), title=title)
+
+
+def _print_measures(title: str, keys: Columns, results: Results, more: dict[str, str]) -> None:
+    fields = {name: SHORT[name] for name in present(results, BRIEF | INTERVAL | more)}
+    if len({(x.cohort or 1, x.delay or 0) for x in results}) > 1:
+        fields = {"cohort": "cohort", "delay": "delay"} | fields
+    columns = {text: [_cell(x, name) for x in results] for name, text in fields.items()}
+    _print_rows(title, keys, columns, [SHORT[x] for x in ("share_c", "bias", *more)])
+
+
+def _print_named(results: Results) -> None:
+    if _in_rows(results):
+        title = f"{_setting(results)}{case_of(results[0])}{conduct_of(results)}"
+        _print_measures(title[0].upper() + title[1:], _keys(results), results, SPARE)
+    else:
+        _print_case(results)
+
+
 def _print_listing(results: Results) -> None:
-    first, fields = results[0], present(results[:1], BRIEF)
-    if first.looks is not None and first.reject_z is not None:  # all would not fit
-        del fields["regret"], fields["bias"]
-    title = f"{printable(first.design)}, T = {first.horizon}{drift_of(first)}{conduct_of(results)}"
-    for shown, heading in (fields, title), (present(results, INTERVAL), "Its exact interval"):
-        if shown:
-            rows = [[_theta(x), *(_cell(x, field) for field in shown)] for x in results]
-            print_table(rows, ["theta", *shown.values()], title=heading)
+    """One design's grid."""
+    keys = {} if _setting(results) else {"T": [str(x.horizon) for x in results]}
+    title = f"{printable(results[0].design)}, {_setting(results)}".removesuffix(", ")
+    title += drift_of(results[0]) + conduct_of(results)
+    _print_measures(title, keys | {"theta": list(map(theta_of, results))}, results, {})
 
 
 def _badness(result: Evaluation, field: str) -> float:
@@ -162,42 +170,57 @@ def _badness(result: Evaluation, field: str) -> float:
     return -size if field == "coverage" else size
 
 
-def _print_worst(title: str, results: Results, fields: dict[str, str]) -> None:
-    """For each design, the worst value of each field, and where it occurs."""
-    columns: dict[str, list[str]] = {}
-    for design, rows in grouped(results, lambda x: x.design).items():
-        for field in fields:
-            worst = max(rows, key=lambda x: _badness(x, field))
-            columns.setdefault(design, []).extend([_cell(worst, field), _theta(worst)])
-    _side_by_side(
-        title, [line for label in fields.values() for line in (label, "  at theta")], columns
-    )
+def _print_worst(title: str, runs: Sequence[Results], fields: dict[str, str]) -> None:
+    """For each design and horizon, the worst value of each field, and where it occurs."""
+    firsts = [rows[0] for rows in runs]
+    worst = {x: [max(rows, key=partial(_badness, field=x)) for rows in runs] for x in fields}
+    title = _setting(firsts) + title
+    title = title[0].upper() + title[1:]
+    title = title if len(title) <= 80 else title.replace(", worst", ",\nworst")
+    if _in_rows(firsts):
+        place = theta_of if fields.keys() - REJECTIONS.keys() else lambda x: f"{x.theta_c:g}"
+        cells = {SHORT[x]: [f"{_cell(y, x)}\nat {place(y)}" for y in worst[x]] for x in fields}
+        _print_rows(title, _keys(firsts), cells)
+    elif fields:
+        columns = {
+            first.design: [
+                cell for x in fields for cell in (_cell(worst[x][at], x), theta_of(worst[x][at]))
+            ]
+            for at, first in enumerate(firsts)
+        }
+        labels = [line for label in fields.values() for line in (label, "  at theta")]
+        _side_by_side(title, labels, columns)
 
 
-def print_evaluations(results: Results, thetas: Sequence[tuple[float, float]]) -> None:
-    """Designs side by side at each theta that was named, then what holds over any grid."""
-    for (horizon, _), rows in grouped(results, lambda x: (x.horizon, x.drift)).items():
-        designs = grouped(rows, lambda x: x.design).values()
+def _print_summary(grids: Sequence[Results]) -> None:
+    swept = [result for grid in grids for result in grid]
+    fields = {x: MEASURES[x] for x in WORST if any(abs(getattr(y, x) or 0) > 1e-9 for y in swept)}
+    title = f"{drift_of(swept[0])}, worst of {len(grids[0]):,} points".removeprefix(", ")
+    _print_worst(title, grids, fields | present(swept, {x: MEASURES[x] for x in INTERVAL}))
+
+
+def _print_type_one_error(runs: Sequence[Results]) -> None:
+    nulls = [list(filter(is_null, rows)) for rows in runs]
+    every, count = [x for rows in nulls for x in rows], len({x.theta_c for x in nulls[0]})
+    if fields := present(every, REJECTIONS):
+        title = f"{drift_of(every[0])}{conduct_of(every)}, worst type I error of {count:,} rates"
+        _print_worst(title.removeprefix(", "), nulls, fields)
+
+
+def print_evaluations(results: Results, thetas: Sequence[Any]) -> None:
+    """A table for each theta that was named, and then any grid, with its summary first if long."""
+    for rows in grouped(results, lambda x: x.drift).values():
+        runs = list(grouped(rows, lambda x: (x.design, x.horizon)).values())
         named = len(thetas) or int(rows[0].theta_c is None)
         for at in range(named):
-            _print_case([design[at] for design in designs])
-        grids = [design[named:] for design in designs]
+            _print_named([run[at] for run in runs])
+        grids = [run[named:] for run in runs]
         swept = [result for grid in grids for result in grid]
-        if len(grids[0]) > LISTED:
-            fields = {
-                x: MEASURES[x] for x in WORST if any(abs(getattr(y, x) or 0) > 1e-9 for y in swept)
-            } | present(swept, {x: MEASURES[x] for x in INTERVAL})
-            _print_worst(
-                f"T = {horizon}{drift_of(rows[0])}, worst of {len(grids[0]):,} points",
-                swept,
-                fields,
-            )
-        else:
-            for grid in filter(None, grids):
+        if long := len(swept) > SCREEN:
+            _print_summary(grids)
+            _print_type_one_error(runs)
+        if len(grids[0]) <= LISTED and len(swept) <= MOST_LINES:
+            for grid in grouped(swept, lambda x: x.design).values():
                 _print_listing(grid)
-        if swept and (fields := present(rows, REJECTIONS)):
-            null = [result for result in rows if result.theta_c == result.theta_d]
-            setting = f"T = {horizon}{drift_of(rows[0])}{conduct_of(rows)}"
-            count = len({result.theta_c for result in null})
-            setting += ",\n" if len(setting) > 44 else ", "
-            _print_worst(f"{setting}worst type I error of {count:,} rates", null, fields)
+        if swept and not long:
+            _print_type_one_error(runs)

@@ -3,13 +3,16 @@
 import csv
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import Any, TextIO
 
 from ...runtime.machine import size_text
 
 Record = Mapping[str, Any]
+
+NESTED = tuple, list, dict
 
 
 def emit(records: Sequence[Record], style: str) -> None:
@@ -20,12 +23,57 @@ def emit(records: Sequence[Record], style: str) -> None:
 
 
 def write_records(records: Iterable[Record], style: str, out: TextIO) -> None:
+    if style == "csv":
+        write_csv(every := list(records), columns_of(every), out)
+        return
     rest = iter(records)
     first = next(rest)
-    rows: Iterable[Any] = (record.values() for record in chain([first], rest))
-    if style == "csv":
-        rows = ([_csv_cell(x) if isinstance(x, str | tuple) else x for x in row] for row in rows)
-    write_rows(list(first), rows, style, out)
+    write_rows(list(first), (record.values() for record in chain([first], rest)), style, out)
+
+
+def write_csv(records: Iterable[Record], columns: Sequence[str], out: TextIO) -> None:
+    """One value to a cell. Whatever a record lacks is left empty."""
+    rows = (map(_csv_cells(record.items()).get, columns) for record in records)
+    write_rows(columns, rows, "csv", out)
+
+
+def columns_of(records: Iterable[Record]) -> list[str]:
+    """In CSV, a list has as many columns as it has values in any record."""
+    fields: dict[str, dict[str, Any]] = defaultdict(dict)
+    for record in records:
+        for name, value in record.items():
+            columns = fields[name]
+            if isinstance(value, NESTED):
+                columns |= _csv_cells([(name, value)])
+            elif value is not None:
+                columns[name] = value
+    return [column for name, columns in fields.items() for column in columns or [name]]
+
+
+def _csv_cells(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for name, value in fields:
+        if isinstance(value, NESTED):
+            cells |= _csv_cells(_parts(name, value))
+        elif isinstance(value, str):  # a spreadsheet would run these as formulas
+            cells[name] = "'" * value.startswith(("=", "+", "-", "@")) + printable(value)
+        elif isinstance(value, bool):  # R reads True as text
+            cells[name] = str(value).upper()
+        else:
+            cells[name] = value
+    return cells
+
+
+def _parts(name: str, values: Any) -> Iterable[tuple[str, Any]]:
+    """As in `pulls_1`, `prior_c_a` and `control_low`. Each arm's prior gives `prior_1_a`."""
+    keys: Iterable[Any] = count(1)
+    if isinstance(values, dict):
+        keys, values = values, values.values()
+    elif name.startswith("prior") and values:
+        name, keys = ("prior", keys) if isinstance(values[0], NESTED) else (name, "ab")
+    elif name == "control":
+        keys = "low", "high"
+    return zip((f"{name}_{key}" for key in keys), values, strict=False)
 
 
 def write_rows(names: Sequence[str], rows: Iterable[Any], style: str, out: TextIO) -> None:
@@ -44,14 +92,6 @@ def write_rows(names: Sequence[str], rows: Iterable[Any], style: str, out: TextI
             line.format(*[f"{x:.7g}" if isinstance(x, float) else x for x in row]) for row in rows
         )
     out.flush()
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return " ".join("NA" if part is None else str(_csv_cell(part)) for part in value)
-    if isinstance(value, str):  # a spreadsheet would run these as formulas
-        return "'" * value.startswith(("=", "+", "-", "@")) + printable(value)
-    return value
 
 
 def printable(text: str) -> str:

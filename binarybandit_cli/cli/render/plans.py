@@ -1,42 +1,59 @@
 """A picture of how a design for a schedule shares its cohorts between the arms."""
 
-from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...arrays import Floats, Ints
 from ...schedule import Cohort
 from ...store.cohorts.file import CohortDesign
-from ...store.cohorts.situations import most_unseen
-from .boundary import SHARES_ON_D, TIMES, annotate, paint, pixels_of, settings_text
-from .plots import legend, panels
+from ...store.cohorts.situations import most_unseen, pending_of
+from .boundary import TIMES, Following, draw_blocks
+from .output import readable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from matplotlib.image import AxesImage
 
-SHADES = "#e6550d", "#f7f7f7", "#3182bd"  # from all on D to all on C
+SHADES = "#e6550d", "#bdb0a0", "#2171b5"  # from all on D to all on C
 OTHERS = {
-    "": ("#636363", "a coin between two plans"),
-    "C": ("#9e9ac8", "stop for C"),
-    "D": ("#74c476", "stop for D"),
-    "futile": ("#cccccc", "stop for futility"),
+    "": ("#252525", "a coin between two plans"),
+    "C": ("#7a0177", "stop for C"),
+    "D": ("#238b45", "stop for D"),
+    "futile": ("#e6c700", "stop for futility"),
 }
 
 
-def draw_plans(figure: "Figure", design: CohortDesign) -> None:
-    cohorts = _chosen(design)
-    blocks = [(cohort, round(share * cohort.seen)) for share in SHARES_ON_D for cohort in cohorts]
-    for axes, (cohort, nD) in zip(panels(figure, len(blocks), len(cohorts)), blocks, strict=True):
-        image = _draw_block(axes, design, cohort, nD)
-    legend(figure)
-    figure.colorbar(image, ax=figure.axes, shrink=0.5, label="Share of the cohort's places for C")
-    lines = ["The plan, by cohort and by the split of the outcomes seen"]
-    lines.append(fill(settings_text(design.problem), int(9 * figure.get_figwidth())))
-    if most_unseen(design.problem):
-        lines.append("The pending subjects are split as evenly as they can be")
-    figure.suptitle("\n".join(lines))
+def draw_plans(figure: "Figure", design: CohortDesign, following: Following) -> None:
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgb
+
+    shades = LinearSegmentedColormap.from_list("plans", SHADES)
+
+    def paint(axes: "Axes", number: int, history: int, states: Ints) -> Floats:
+        plans = design.lookup_many(states, pending := _pending(design, number, history))
+        colours = np.array(shades(plans["plan"] / design.cohorts[number].size))[..., :3]
+        for word, (colour, label) in OTHERS.items():
+            where = plans["decision"] == word if word else plans["plan"] != plans["other_plan"]
+            if where.any():
+                colours[where] = to_rgb(colour)
+                axes.fill([], [], color=colour, label=label)
+        if len(pending):
+            axes.set_title(f"pending on C: {readable('', tuple(pending.tolist()))}")
+        return colours
+
+    steps = {x.number: (x.seen, f"Cohort {x.number + 1}") for x in _chosen(design)}
+    draw_blocks(figure, design, steps, paint, following, "The plans")
+    key = ScalarMappable(Normalize(0, 1), shades)
+    figure.colorbar(key, ax=figure.axes, shrink=0.5, label="Share of the cohort's places for C")
+
+
+def _pending(design: CohortDesign, number: int, history: int) -> Ints:
+    """With no history, the pending subjects are split as evenly as they can be."""
+    unseen = min(number, most_unseen(design.problem))
+    if history < 0:
+        return np.diff(np.arange(unseen + 1) * design.problem.schedule.cohort // 2)
+    return pending_of(design.problem, number, np.array([history]))[0, :unseen]
 
 
 def _chosen(design: CohortDesign) -> list[Cohort]:
@@ -47,22 +64,3 @@ def _chosen(design: CohortDesign) -> list[Cohort]:
     for look in (cohort for cohort in seeing if cohort.seen in design.stopping.look):
         chosen[min(usual, key=lambda cohort: abs(cohort.seen - look.seen))] = look
     return sorted(chosen.values())
-
-
-def _draw_block(axes: "Axes", design: CohortDesign, cohort: Cohort, nD: int) -> "AxesImage":
-    from matplotlib.colors import LinearSegmentedColormap, ListedColormap
-
-    problem, nC = design.problem, cohort.seen - nD
-    unseen = min(cohort.number, most_unseen(problem))
-    pending = np.diff(np.arange(unseen + 1) * problem.schedule.cohort // 2)
-    plans = design.lookup_many(pixels_of(nC, nD), pending)
-    shades = LinearSegmentedColormap.from_list("plans", SHADES)
-    image = paint(axes, nC, nD, plans["plan"] / cohort.size, shades, 0, 1)
-    for word, (colour, label) in OTHERS.items():
-        where = plans["decision"] == word if word else plans["plan"] != plans["other_plan"]
-        if where.any():
-            paint(axes, nC, nD, np.where(where, 1, np.nan), ListedColormap([colour]), 0, 1)
-            axes.fill([], [], color=colour, label=label)
-    annotate(axes, problem, nC, nD)
-    axes.set_title(f"Cohort {cohort.number + 1} sees {nC} on C, {nD} on D", fontsize="medium")
-    return image

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from functools import partial
 from importlib import import_module
@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from ...checks import real
 from ...errors import BanditError, InputError
 from ...runtime.files import new_file
 
@@ -18,6 +19,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ...bench.suites import Timing
+
+TARGET = 0.8  # the power that is marked where none is known
+
+
+def target_of(power: float | None, plot: str | None, required: Iterable[float] = ()) -> float:
+    """The power to mark: that of --power, or the most that any stored design was solved for."""
+    if power is None:
+        return max(required, default=TARGET)
+    if plot is None:
+        raise InputError("--power only marks a target in a picture. Add --plot, or see bb size.")
+    return real("--power", power, 0.01, 0.9999)
 
 
 @contextmanager

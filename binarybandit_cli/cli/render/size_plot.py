@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from ...study.size import Size, Sizing
-from .output import printable
+from .charts import Panel, mark
+from .evaluation_fields import values_of
 from .plots import legend, panels
+from .sections import drawable
 from .size_table import requirement_text
 
 if TYPE_CHECKING:
@@ -12,24 +14,32 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def draw_sizing(figure: "Figure", sizing: Sizing) -> None:
-    """Successes at the sizes that have the power. A design that is not solved shows power too."""
+def draw_sizing(figure: "Figure", sizing: Sizing, level: float) -> None:
+    """Successes at the sizes that have the power, and the test at every size near by."""
     best, required = sizing.smallest, sizing.requirement.required_power
     rows = sorted([best, *sizing.neighbours, *sizing.larger], key=lambda x: x.horizon)
+    enough = [x for x in rows if x.power >= required]
     figure.suptitle(f"Sizes with {requirement_text(sizing.requirement)}")
     titles = {
         "successes_mean": f"At θC = {best.theta_c:g}, θD = {best.theta_d:g}",
         "successes_prior": "Over the priors",
     }
-    all_axes = panels(figure, len(titles) + (not sizing.larger))
+    tests = {
+        "power": Panel("Least power", {}, levels=[level], target=required, scale="unit"),
+        "type_one_error": Panel("Greatest type I error", {}, levels=[level], scale="zero"),
+    }
+    all_axes = panels(figure, len(titles) + len(tests))
     for axes, (field, title) in zip(all_axes, titles.items(), strict=False):
-        _successes(axes, sizing, [x for x in rows if x.power >= required], field)
+        _successes(axes, sizing, enough, field)
         axes.set(title=title, ylabel="Expected successes / T")
         axes.yaxis.set_major_formatter("{x:.1%}")
-    for axes in all_axes[len(titles) :]:
-        axes.plot([x.horizon for x in rows], [x.power for x in rows], "o-", label="_nolegend_")
-        axes.axhline(required, color="grey", linestyle="--", label="Required power")
-        axes.set(title="Least power")
+    for axes, (field, panel) in zip(all_axes[len(titles) :], tests.items(), strict=True):
+        horizons, values = values_of(rows, "horizon"), values_of(rows, field)
+        axes.plot(horizons, values, "o-", label="_nolegend_")
+        if (short := values_of(rows, "power") < required).any():
+            axes.plot(horizons[short], values[short], "C0o", mfc="w", label="short of the power")
+        axes.set(title=panel.title)
+        mark(axes, panel)
     for axes in all_axes:
         axes.set(xlabel="Horizon T")
         axes.locator_params("x", integer=True)
@@ -40,7 +50,7 @@ def _successes(axes: "Axes", sizing: Sizing, rows: list[Size], field: str) -> No
     def points(rows: list[Size]) -> Any:
         return [x.horizon for x in rows], [getattr(x, field) / x.horizon for x in rows]
 
-    axes.plot(*points(rows), "o-", label=printable(sizing.smallest.design))
+    axes.plot(*points(rows), "o-", label=drawable(sizing.smallest.design))
     marked = [sizing.smallest, *(x for x in sizing.larger if x in rows)]
     if even := sizing.even:
         label = f"1:1 allocation, which needs T = {even.horizon}"
