@@ -22,7 +22,7 @@ from ..runtime.workers import Workers
 from ..solver.protocol import Job
 from ..solver.three_arms import ThreeArmSolver
 from ..store.blocks.file import ThreeArmDesign
-from ..store.blocks.shape import Masks, layer_starts
+from ..store.blocks.shape import Masks, layer_of, layer_starts
 
 Means = tuple[float, ...]
 
@@ -93,8 +93,13 @@ def _solved(problem: ManyArmProblem, workers: Workers, progress: Progress) -> li
     solver = ThreeArmSolver(problem, None, 64)
     solver.set_up(workers, progress)
     solver.begin()
-    pieces: Iterator[Any] = (list(solver.advance(stored=True)) for _ in range(problem.horizon))
-    return list(map(np.concatenate, pieces))[::-1]
+    starts = layer_starts(problem.horizon, problem.symmetric) // 2
+    masks, at = np.empty(starts[0] + layer_of(0, True).starts[-1] // 2, np.uint8), 0
+    while solver.top >= 0:
+        for piece in cast(Iterator[Masks], solver.advance(stored=True)):
+            masks[at : at + len(piece)] = piece
+            at += len(piece)
+    return np.split(masks, starts[::-1][1:])[::-1]
 
 
 def _ahead(read: Callable[[int], Masks], horizon: int) -> Iterator[Masks]:
