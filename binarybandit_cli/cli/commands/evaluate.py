@@ -103,7 +103,7 @@ def evaluate(
     designs = options.all_designs(files, names)
     arms, settings = settled(designs, settings)
     if arms == 3:
-        report_three_arms(designs, settings, bool(plot), progress, style)
+        report_three_arms(designs, settings, bool(plot or power), progress, style)
         return
     with picture(plot, force) as draw, working("Evaluating", progress) as report:
         problems = problems_of(designs, settings) if plot or style == "csv" else {}
