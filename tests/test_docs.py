@@ -20,7 +20,7 @@ def blocks(page, kind):
 
 
 def example(page):
-    slow = page.name in ("README.md", "simulate.md", "evaluate.md", "trial.md", "report.md")
+    slow = page.stem in ("README", "simulate", "evaluate", "trial", "more-arms", "report")
     return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * slow)
 
 

@@ -3,6 +3,7 @@
 import csv
 import hmac
 import io
+import shutil
 import sqlite3
 from contextlib import ExitStack, closing
 from functools import cache
@@ -241,6 +242,16 @@ def test_the_new_flags_leave_two_arms_as_they_were():
     new = bb.analyze("thompson", "log.csv", prior_arm=[(1, 2), (3, 1)], form=form, **settings)
     assert new == old
     assert old.p_rerandomized
+
+
+def test_a_journal_begun_under_version_0_1_keeps_its_arms_and_p_value():
+    settings = {"horizon": 12, "journal": shutil.copy(DATA / "running" / "journal.db", ".")}
+    rows = [(f"P{at}", arm, int(at % 3 > 0)) for at, arm in enumerate("DCCCCCCCCCDC")]
+    for at, (subject, arm, _) in enumerate(rows):
+        x = bb.allocate("thompson", write_log(rows[:at]), subject, KEY, **settings)
+        assert (x.arm, x.recorded) == (arm, at < 8)
+    x = bb.analyze("thompson", write_log(rows), compute="rerandomized", **settings)
+    assert x.p_rerandomized == 0.7193828061719383
 
 
 def design_of(stack, name, horizon, arms=3, **flags):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from math import erfc, sqrt
 from typing import Any, Unpack
 
@@ -12,25 +13,25 @@ from ..design import Design
 from ..errors import InputError
 from ..evidence.best import compiled_tail
 from ..evidence.beta import difference_interval, quantile
-from ..evidence.decisions import Decision, z_of
+from ..evidence.decisions import z_of
 from ..evidence.greater import prob_greater
 from ..inference.exact import UNREACHABLE, fisher_p
-from ..inference.rerandomize import rerandomized_p
 from ..model import MAX_ROUNDS, Prior, State
 from ..runtime.files import PathLike
 from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags
 from .comparisons import ManyArmAnalysis, compare
-from .conduct import Audit, audit
+from .conduct import Audit
+from .course import Course, course_in, course_of
 from .draws import read_key
 from .findings import RESULTS, Ended, Findings
-from .form import LogFormat
+from .form import LogFormat, Outcome
 from .history import Timing, at_once, from_dates
 from .journal import Journal
 from .journal_file import read_journal
 from .log import Log, read_log
-from .looks import Standing, bounded, overdue, standing_in, standing_of
+from .looks import Standing, bounded
 from .protocol import Given, protocol_of
 
 DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue", "futility"
@@ -139,84 +140,37 @@ def analyze(
     runs = whole("--runs", runs, 1, 10**9)
     if (log is None) == (state is None) or log is None and (key, journal) != (None, None):
         raise InputError("Give either a log, with or without a key or a journal, or --state.")
-    given, pending, missing, conduct = (
-        Given(horizon, arms, prior_c, prior_d, prior_arm),
-        0,
-        0,
-        Audit(),
-    )
+    given = Given(horizon, arms, prior_c, prior_d, prior_arm)
     with ExitStack() as stack:
         design, form = protocol_of(design, form, given, stack, flags)
-        if len(form.arms) > 2:
+        if many := len(form.arms) > 2:
             _require_comparable(state, listed(compute))
-        trial = None if log is None else read_log(log, form, (key, journal) != (None, None))
-        secret = None if key is None or log is None else read_key(key, log)
-        if trial is not None:
-            trial, timing = _timed(design, trial, form, secret, journal, listed(correct))
-        counts = _checked(state) if trial is None else trial.state_of(len(trial))
-        weights = [4 * design.stopping.needs_boundaries, 1]
-        bounding, testing = shares_of(progress, weights)
-        design = bounded(stack.enter_context(design.ready(threads)), threads, bounding)
-        if trial is None:
-            standing = standing_in(design, counts)
+        if log is None:
+            course = partial(course_in, form=form, state=_checked(state))
         else:
-            standing = standing_of(design, trial)
-            analysed = standing.look if standing else len(trial)
-            conduct = audit(design, trial, form, secret, timing, analysed)
-            *_, pending, missing = trial.tally(analysed).sum(axis=0).tolist()
-            counts = trial.state_of(analysed)
-        subjects, enrolled = sum(counts) + pending + missing, len(trial or ())
-        stop = (
-            standing.decision
-            if standing and subjects < design.problem.horizon
-            else Decision.CONTINUE
-        )
-        caveat = _caveat(design, conduct, subjects, missing)
-        bar = _bar(design, conduct, stop, subjects, pending)
-        stopped = stop in (Decision.C, Decision.D)
-        overrun = _overrun(enrolled - design.schedule.first_to_see(subjects)) if stopped else None
-        workers, later = stack.enter_context(Workers(threads)), None
-        if trial and standing and subjects < max(design.problem.horizon, enrolled):
-            later = trial.tally(enrolled) - trial.tally(subjects)
-        shared: dict[str, Any] = {
-            "horizon": design.problem.horizon,
-            "level": level,
-            "doubt": conduct.doubt,
-            "off_schedule": conduct.off_schedule,
-            "overdue": None if trial is None else overdue(design, trial, standing),
-            "checked": conduct.checked,
-            "deviation_line": conduct.line or None,
-            "coding": None if trial is None else _coding(form, trial),
-            "fingerprint": design.fingerprint,
-            "one_sided": design.stopping.one_sided,
-        }
-        if trial is not None and conduct.record and trial.width > 2:
-            if not bar and asked and "rerandomized" not in asked:
-                bar = "It was not asked for. Add --compute rerandomized."
-            record, control = conduct.record, form.control
-            p = (
-                None
-                if bar
-                else rerandomized_p(design, record, subjects, runs, workers, testing, control)
-            )
-            return ManyArmAnalysis(
-                arms=compare(design, form, trial.tally(subjects), later, level, p),
-                alpha=design.stopping.alpha,
-                runs=None if bar else runs,
-                withheld=bar,
-                boundary=design.stopping.stop_if_best,
-                look=standing.look if standing else None,
-                decision=_winner(standing, form) if standing else None,
-                caveat=overrun,
-                **shared,
-            )
-        counts = State(*counts)
-        lawless = None if design.ignores_outcomes and not design.stopping.look else caveat
-        ended = Ended(counts, subjects, stop, conduct.record, bar, lawless)
-        findings = Findings(design, ended, level, runs, workers)
-        found, reasons = findings.fields(asked, testing)
-        if findings.trial.bar == UNREACHABLE:
-            caveat = UNREACHABLE
+            trial = read_log(log, form, (key, journal) != (None, None))
+            secret = None if key is None else read_key(key, log)
+            trial, timing = _timed(design, trial, form, secret, journal, listed(correct))
+            course = partial(course_of, form=form, log=trial, key=secret, timing=timing)
+        bounding, testing = shares_of(progress, [4 * design.stopping.needs_boundaries, 1])
+        design = bounded(stack.enter_context(design.ready(threads)), threads, bounding)
+        workers, results = stack.enter_context(Workers(threads)), compare if many else _of_two
+        return results(course(design), asked, level, runs, workers, testing)
+
+
+def _of_two(
+    course: Course, asked: list[str], level: float, runs: int, workers: Workers, progress: Progress
+) -> Analysis:
+    design, form, standing, stop = course.design, course.form, course.standing, course.stop
+    counts, subjects = State(*course.tally[:, :2].ravel().tolist()), course.subjects
+    pending, missing = course.count(Outcome.PENDING), course.count(Outcome.MISSING)
+    caveat = _caveat(design, course.conduct, subjects, missing)
+    lawless = None if design.ignores_outcomes and not design.stopping.look else caveat
+    ended = Ended(counts, subjects, stop, course.conduct.record, course.bar, lawless)
+    findings = Findings(design, ended, level, runs, workers)
+    found, reasons = findings.fields(asked, progress)
+    if findings.trial.bar == UNREACHABLE:
+        caveat = UNREACHABLE
     sC, fC, sD, fD = counts
     (aC, bC), (aD, bD) = design.problem.priors
     c, d = Prior(aC + sC, bC + fC), Prior(aD + sD, bD + fD)
@@ -224,7 +178,8 @@ def analyze(
     below, above = (1 - level) / 2, (1 + level) / 2
     posterior_low, posterior_high = difference_interval(c, d, level)
     return Analysis(
-        **shared,
+        **course.fields,
+        level=level,
         **counts._asdict(),
         pending=pending,
         missing=missing,
@@ -249,8 +204,8 @@ def analyze(
         reasons=reasons,
         label_c=form.arm_labels[0],
         label_d=form.arm_labels[1],
-        **_decided(design, standing, caveat or overrun),
-        **({} if later is None else _later(later)),
+        **_decided(design, standing, caveat or course.overrun),
+        **_later(course.later),
     )
 
 
@@ -281,14 +236,12 @@ def _require_comparable(state: Any, compute: list[str]) -> None:
         raise InputError(f"--compute {name} is for two arms. With more, there is rerandomized.")
 
 
-def _later(tally: Ints) -> dict[str, Any]:
+def _later(tally: Ints | None) -> dict[str, Any]:
+    if tally is None:
+        return {}
     counts = *tally[:, :2].ravel().tolist(), *tally[:, 2:].sum(axis=0).tolist()
     names = *State._fields, "pending", "missing"
     return {f"later_{name}": x for name, x in zip(names, counts, strict=True)}
-
-
-def _winner(standing: Standing, form: LogFormat) -> str:
-    return form.arm_labels[standing.arm] if standing.decision else standing.decision.word
 
 
 def _decided(design: Design, standing: Standing | None, caveat: str | None) -> dict[str, Any]:
@@ -322,40 +275,9 @@ def _asked(compute: Any) -> list[str]:
     return list(RESULTS) if "all" in names else names
 
 
-def _coding(form: LogFormat, log: Log) -> str:
-    rows = "" if log.has_ids else ". With no ids, each row is a subject"
-    return f"{form.outcome_column}: {form.coding}{rows}"
-
-
 def _checked(state: Any) -> State:
     named = zip(State._fields, items("A state", state, 4), strict=True)
     return State(*(whole(name, count, 0, MAX_ROUNDS) for name, count in named))
-
-
-def _overrun(subjects: int) -> str | None:
-    if subjects <= 0:
-        return None
-    return (
-        f"It enrolled {subjects} more after this stop was due. So an outcome was late or has "
-        "changed, or the stop was not obeyed."
-    )
-
-
-def _bar(design: Design, conduct: Audit, stop: Decision, subjects: int, pending: int) -> str | None:
-    """Why no result may rest on the design."""
-    if conduct.line is not None:
-        return conduct.doubt
-    if subjects != (horizon := design.problem.horizon) and not stop:
-        if design.stopping.look:
-            return "The trial has not ended."
-        fault = "is unfinished" if subjects < horizon else "ran past its horizon"
-        return f"The trial {fault}: it has {subjects} subjects of {horizon}."
-    if pending:
-        return (
-            f"Outcomes are still pending: {pending} of {horizon}. "
-            "Declare any that will never come with --missing."
-        )
-    return conduct.doubt
 
 
 def _caveat(design: Design, conduct: Audit, subjects: int, missing: int) -> str | None:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Ints
-from ..design import Design
 from ..evidence.best import compiled_tail
 from ..evidence.beta import difference_interval, quantile
 from ..evidence.greater import prob_greater
 from ..evidence.lead import standings
-from ..inference.rerandomize import against
+from ..inference.rerandomize import against, rerandomized_p
 from ..model import Prior
-from .form import LogFormat
+from ..runtime.progress import Progress
+from ..runtime.workers import Workers
+from .course import Course
 
 COUNTS = "successes", "failures", "pending", "missing"
 DECIDING = "look", "boundary", "decision", "caveat", "overdue", *(f"later_{x}" for x in COUNTS)
@@ -85,19 +86,40 @@ class ManyArmAnalysis:
 
 
 def compare(
-    design: Design,
-    form: LogFormat,
-    tally: Ints,
-    later: Ints | None,
-    level: float,
-    p_values: list[float] | None,
-) -> tuple[ArmResult, ...]:
-    """Tallies are by arm and outcome, and there is a p-value for each arm but the control."""
+    course: Course, asked: list[str], level: float, runs: int, workers: Workers, progress: Progress
+) -> ManyArmAnalysis:
+    design, form, standing, bar = course.design, course.form, course.standing, course.bar
+    if asked and "rerandomized" not in asked:
+        bar = bar or "It was not asked for. Add --compute rerandomized."
+    p_values, decision = [], None
+    if not bar:
+        assert (record := course.conduct.record)
+        subjects, control = course.subjects, form.control
+        p_values = rerandomized_p(design, record, subjects, runs, workers, progress, control)
+    if standing:
+        decision = form.arm_labels[standing.arm] if standing.decision else standing.decision.word
+    return ManyArmAnalysis(
+        arms=_arms(course, level, p_values),
+        level=level,
+        alpha=design.stopping.alpha,
+        runs=None if bar else runs,
+        withheld=bar,
+        look=standing.look if standing else None,
+        boundary=design.stopping.stop_if_best,
+        decision=decision,
+        caveat=course.overrun,
+        **course.fields,
+    )
+
+
+def _arms(course: Course, level: float, p_values: list[float]) -> tuple[ArmResult, ...]:
+    """There is a p-value for each arm but the control, or none."""
+    design, form, tally, later = course.design, course.form, course.tally, course.later
     control, known = form.control, tally[:, :2]
     posteriors = [Prior(*x) for x in (known + design.problem.priors).tolist()]
     rates = [s / (s + f) if s + f else None for s, f in known.tolist()]
     prob_best, losses = standings(np.array(posteriors))
-    zs, ps = iter(against(control, known.reshape(1, -1))[0].tolist()), iter(p_values or ())
+    zs, ps = iter(against(control, known.reshape(1, -1))[0].tolist()), iter(p_values)
 
     def comparison(arm: int) -> dict[str, Any]:
         low, high = difference_interval(posteriors[control], posteriors[arm], level)
