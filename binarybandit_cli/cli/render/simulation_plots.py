@@ -39,11 +39,12 @@ def draw_simulations(
         sections += _tests([x for x in results if _is_null(x)], target)
     else:
         sections = dots([_regret(results, bounds, _case)]) + _tests(results, target)
-    setting = [horizons_text(x.horizon for x in results)]
+    runs = f"{first.runs:,} run{'s' * (first.runs > 1)}"
+    setting = [f"{runs} of {horizons_text(x.horizon for x in results)}"]
     for name, usual in ("cohort", 1), ("delay", 0):
         if len(values := {getattr(x, name) for x in results}) == 1 and values != {usual}:
             setting.append(f"{name} {values.pop()}")
-    setting += [f"{first.runs:,} run{'s' * (first.runs > 1)}", f"seed {first.seed}"]
+    setting += [f"seed {first.seed}"]
     stack(figure, ", ".join(setting), sections)
 
 
