@@ -1,5 +1,7 @@
 """The simulator against the exact evaluator and against slow twins."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -8,7 +10,8 @@ from twins import allowed_arms
 
 import binarybandit_cli as bb
 from binarybandit_cli.runtime.jit import kernel
-from binarybandit_cli.simulation import sampling
+from binarybandit_cli.simulation import variates
+from binarybandit_cli.simulation.api import games_of
 from binarybandit_cli.simulation.runs import Game
 
 SPECS = [
@@ -81,20 +84,35 @@ def test_thompson_pulls_each_arm_as_often_as_it_is_best(priors):
     assert np.array(run.pulls) / 1000 == pytest.approx(chances, abs=0.003)
 
 
+@pytest.mark.parametrize(
+    "priors",
+    [[(1, 1), (1.3, 4), (900, 1), (1e12, 3e11)], [(0.5, 0.5), (0.05, 2), (70, 0.2), (3, 8)]],
+)
+def test_thompsons_samples_are_independent_betas(priors):
+    (game,) = games_of("thompson", 2, [0.5] * 4, 0, priors, False, {"delay": 2}, ExitStack())
+    ((_, position),) = game.stretches(range(100_000))
+    odds = position.by_run(position.batch.scores).T
+    odds = np.exp(odds) if np.min(priors) < 1 else odds
+    levels = [stats.betaprime.cdf(x, *prior) for x, prior in zip(odds, priors, strict=True)]
+    assert min(stats.kstest(x, "uniform").pvalue for x in levels) > 0.001
+    assert np.corrcoef(levels) == pytest.approx(np.eye(4), abs=0.013)
+
+
 @kernel
-def draw_gammas(shape, normal, out):
-    stream = sampling.Stream(0, 0.0)
-    for at in range(len(out)):
-        out[at], stream = sampling.gamma(shape, sampling.spread_of(shape), normal, stream)
-    return stream.used
+def draw_variates(streams, out):
+    state = variates.state_at(streams, 0)
+    for row in out:
+        u, state = variates.uniform(state)
+        row[0], row[1], (row[2], row[3]) = u, variates.ln(u**20), variates.direction_of(u)
 
 
-@pytest.mark.parametrize("shape", [1.0, 1.3, 4.0, 900.0])
-def test_gamma_variates(shape):
-    out = np.empty(400_000)
-    sampling.make_normal(normal := np.random.default_rng(0).random((1, 2 * len(out))))
-    assert len(out) < draw_gammas(shape, normal[0], out) < 1.4 * len(out)
-    assert stats.kstest(out, stats.gamma(shape).cdf).pvalue > 0.001
+def test_variates_are_numpys():
+    twin, out = np.random.SFC64(0), np.empty((50_000, 4))
+    draw_variates(twin.state["state"]["state"][:, None], out)
+    u, logs, x, y = out.T
+    assert u == pytest.approx(1 - np.random.Generator(twin).random(len(u)), abs=2**-52)
+    np.testing.assert_allclose(logs, np.log(u**20), rtol=1e-14, atol=2e-15)
+    assert abs(x + 1j * y - np.exp(2j * np.pi * (u - 0.5))).max() < 1e-14
 
 
 def test_ties_are_split_and_unplayed_arms_come_first():

@@ -41,12 +41,10 @@ class Tally(NamedTuple):
 
 
 @step
-def score_by_run(scoring: Scoring, batch: Batch, noise: Noise, won: Floats, trial: Trial) -> None:
-    """The kinds of design that need a run's past, or its random numbers."""
+def score_by_run(scoring: Scoring, batch: Batch, won: Floats, trial: Trial) -> None:
+    """The kinds of design that need a run's past."""
     if scoring.kind == RISING:
         score_contenders(scoring.code, batch, trial)
-    elif scoring.kind == SAMPLED:
-        sample(batch, noise)
     elif scoring.kind == PHASED:
         for run in range(batch.runs):
             eliminate(batch, won, run, trial)
@@ -108,13 +106,16 @@ def play(
     for t in range(*rounds):
         seen, turn = max(start - world.lag, 0), 2 * t % noise.uniform.shape[1]
         trial = Trial(seen, t, log(seen + 1), world.horizon, batch.arms, settings, batch.work)
-        for run in range(batch.runs):
-            tally.draws[run] = noise.uniform[run, np.uint64(turn)]
         scoring = scoring_at(rule.scoring, t // batch.arms)
-        score_by_run(scoring, batch, noise, tally.won, trial)
-        if renews(scoring, batch.arms, t, start):
-            find_chances(rule, scoring, batch, trial)
-        draw_arms(batch, tally.draws)
+        if scoring.kind == SAMPLED:
+            sample(batch, noise, tally.draws)
+        else:
+            for run in range(batch.runs):
+                tally.draws[run] = noise.uniform[run, np.uint64(turn)]
+            score_by_run(scoring, batch, tally.won, trial)
+            if renews(scoring, batch.arms, t, start):
+                find_chances(rule, scoring, batch, trial)
+            draw_arms(batch, tally.draws)
         for run in range(len(tally.given)):
             if tally.given[run] >= 0:
                 tally.draws[run] = tally.given[run]

@@ -20,7 +20,7 @@ from ..design import (
     THOMPSON,
     Design,
 )
-from ..designs.batch import new_batch
+from ..designs.batch import Batch, new_batch
 from ..designs.catalogue import LONGEST_SIMULATED
 from ..designs.compiled import Compiled, asked_scores, compiled
 from ..errors import InputError
@@ -33,10 +33,10 @@ from .monitor import Monitor
 from .planner import Planner
 from .position import Position, new_tally
 from .rounds import World, play, renews
-from .sampling import Noise, buffer_for, make_normal
+from .sampling import Noise
 
 MARKS, MAX_RUNS, DRAWN_TOGETHER = 100, 10**8, 256
-UNIFORM, NORMAL, PLANS, MEANS, COHORTS = range(5)  # the kinds of random stream
+UNIFORM, SAMPLES, PLANS, MEANS, COHORTS = range(5)  # the kinds of random stream
 
 Result = TypeVar("Result")
 
@@ -123,12 +123,11 @@ class Game:
         usual = 128 if self.asks else 16 if self.plans else 4096 // self.arms + 4
         return min(usual if self.rule.scoring.memory == CHEAP else 8, self.world.horizon)
 
-    def _new_noise(self, runs: int) -> Noise:
-        in_logs, size = min(map(min, self.design.problem.priors)) < 1, 0
-        if self.rule.scoring.kind == SAMPLED:
-            size = buffer_for(self.stretch, self.arms, in_logs)
-        uniform, normal = np.empty((runs, 2 * self.stretch)), np.empty((runs, size))
-        return Noise(uniform, normal, np.zeros(runs, np.int64), np.zeros(runs), in_logs)
+    def _new_noise(self, batch: Batch, first_run: int) -> Noise:
+        words = 4 * self.arms * (self.rule.scoring.kind == SAMPLED)
+        seeds = self._stream(0, SAMPLES).advance(first_run * words).random_raw((batch.lanes, words))
+        boost = float(min(map(min, self.design.problem.priors)) < 1)
+        return Noise(np.empty((batch.runs, 2 * self.stretch)), seeds.T.copy().reshape(4, -1), boost)
 
     def _stream(self, *key: int) -> Any:
         return np.random.PCG64DXSM(np.random.SeedSequence(self.seed, spawn_key=key))
@@ -150,12 +149,6 @@ class Game:
         """A stretch has a stream for each kind of number, in which each run has its own part."""
         stream = self._stream(first_round, kind).advance(first_run * numbers[0].size)
         return np.random.Generator(stream).random(out=numbers)
-
-    def _renew(self, noise: Noise, first_run: int, first_round: int) -> None:
-        self._fill(noise.uniform, first_run, first_round, UNIFORM)
-        if noise.normal.size:
-            make_normal(self._fill(noise.normal, first_run, first_round, NORMAL))
-            noise.used[:] = 0
 
     def _asks_at(self, t: int) -> bool:
         return self.asks and renews(self.rule.scoring, self.arms, t, t - t % self.world.cohort)
@@ -191,10 +184,10 @@ class Game:
 
     def _rounds(self, position: Position, first_run: int) -> Iterator[range]:
         design, world, (batch, tally) = self.design, self.world, position
-        noise = self._new_noise(batch.runs)
+        noise = self._new_noise(batch, first_run)
         planner = Planner(design, position) if isinstance(design, PlannedDesign) else None
         for start in range(0, world.horizon, self.stretch):
-            self._renew(noise, first_run, start)
+            self._fill(noise.uniform, first_run, start, UNIFORM)
             for t, stop in self._parts(start):
                 if self._asks_at(t):
                     scores = asked_scores(design, position.seen, position.allocated)

@@ -1,119 +1,124 @@
-"""Thompson's samples: gamma variates from normal ones, by Marsaglia and Tsang's method (2000).
+"""Thompson's samples. An arm's odds of success are a ratio of two gamma variates.
 
-With d = shape - 1/3 and z = x / sqrt(9 d), the variate d (1 + z)^3 is accepted with probability
-exp(-cost). Costs are tiny, so rather than a uniform number for each try, an exponential budget is
-spent on their upper bounds. It is memoryless, and needs renewing only when it runs out.
+Those come from normal ones by Marsaglia and Tsang's method (2000). With r = sqrt(9 shape - 3) and a
+normal x, the variate (r + x)^3 / 9r is accepted with probability exp(-cost). Every arm of every run
+makes one try, in loops without branches, and a bound on the cost accepts nearly all. The rest are
+settled one by one. Each arm of each run has its own random stream.
 """
 
 from math import inf, log, log1p, sqrt
 from typing import NamedTuple
 
-import numpy as np
-
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..designs.batch import Batch, arm_at, spare_rows
-from ..runtime.jit import kernel, step
+from ..runtime.jit import step
+from ..runtime.simd import LANES, below, load, maximum, one_if_below, splat, store, trailing_zeros
+from .variates import Words, direction_of, keep, ln, radius_of, state_at, uniform
+
+IN_DOUBT = -1.0  # in place of the odds
 
 
 class Noise(NamedTuple):
-    """Random numbers, by run."""
-
-    uniform: Floats  # two a round
-    normal: Floats
-    used: Ints  # of the normal numbers
-    budget: Floats
-    in_logs: bool  # priors under 1 need logarithms
-
-
-class Stream(NamedTuple):
-    used: int  # of the buffer
-    budget: float
-
-
-def buffer_for(rounds: int, arms: int, in_logs: bool) -> int:
-    """Enough normal numbers for a run, with ten standard deviations to spare.
-
-    A variate takes under 1.4 on average, and 2 more in logarithms.
-    """
-    variates = 2 * arms * rounds
-    return 2 * int(1 + variates * (1.7 if in_logs else 0.7) + 6 * sqrt(variates) + 20)
-
-
-@kernel
-def _rotate(halves: Floats) -> None:
-    for run in range(len(halves)):
-        logs, tangents = halves[run, 0], halves[run, 1]
-        for i in range(len(logs)):
-            t = tangents[i]
-            scale = sqrt(-2 * logs[i]) / (1 + t * t)
-            logs[i], tangents[i] = scale * (1 - t * t), scale * 2 * t
-
-
-def make_normal(numbers: Floats) -> None:
-    """Turn rows of uniform numbers into normal ones, by Box-Muller: twice as fast as NumPy's."""
-    halves = numbers.reshape(len(numbers), 2, -1)
-    first, second = halves[:, 0], halves[:, 1]
-    np.log(np.subtract(1, first, out=first), out=first)
-    np.tan(np.multiply(second, np.pi, out=second), out=second)
-    _rotate(halves)
+    uniform: Floats  # by run, two a round
+    streams: Words  # Thompson's, laid out as a batch's table
+    boost: float  # 1 if any prior is under 1, and otherwise 0
 
 
 @step
-def exponential(normal: Floats, used: int) -> tuple[float, int]:
-    at = used if used + 2 <= len(normal) else 0
-    return (normal[at] ** 2 + normal[at + 1] ** 2) / 2, at + 2
+def roots_at(table: Floats, at: int, boost: float) -> tuple[float, float]:
+    arm = arm_at(table, at)
+    return sqrt(9 * (arm.a + arm.s + boost) - 3), sqrt(9 * (arm.b + arm.f + boost) - 3)
 
 
 @step
-def spread_of(shape: float) -> float:
-    return 1 / sqrt(9 * shape - 3)
+def odds_of(r: float, x: float, q: float, y: float) -> float:
+    return (r + x) ** 3 * q / ((q + y) ** 3 * r)
 
 
 @step
-def gamma(shape: float, spread: float, normal: Floats, stream: Stream) -> tuple[float, Stream]:
-    """A variate of shape at least 1."""
-    d, (used, budget) = shape - 1 / 3, stream
-    while True:
-        at = used if used < len(normal) else 0
-        z, used = spread * normal[np.uint64(at)], at + 1
-        variate, most = d * (1 + z) ** 3, 0.75 * d * z**4 * (1 + 2 * abs(z))
-        if most < budget and z > -0.5:
-            return variate, Stream(used, budget - most)
-        accepted = budget > (3 * d * (z - z**2 / 2 + z**3 / 3 - log1p(z)) if z > -1 else inf)
-        budget, used = exponential(normal, used)
-        if accepted:
-            return variate, Stream(used, budget)
+def cost(r: float, x: float) -> float:
+    z = x / r
+    return r * r / 3 * (z - z**2 / 2 + z**3 / 3 - log1p(z)) if z > -1 else inf
 
 
 @step
-def log_gamma(shape: float, normal: Floats, stream: Stream) -> tuple[float, Stream]:
-    """The logarithm of a variate of any shape, which may be too small for a double."""
-    variate, (used, budget) = gamma(shape + 1, spread_of(shape + 1), normal, stream)
-    drop, used = exponential(normal, used)
-    return log(variate) - drop / shape, Stream(used, budget)
+def surely_accepted(r: float, x: float, q: float, y: float, u: float) -> bool:
+    """A cost is at most x^4 / 12r(r + min(x, 0)), and exp(-cost) is at least 1 - cost."""
+    under_x, under_y = r * min(r, r + x), q * min(q, q + y)
+    cheap = x**4 * under_y + y**4 * under_x < 12 * (1 - u) * under_x * under_y
+    return cheap & (min(under_x, under_y) > 0)
 
 
 @step
-def sample(batch: Batch, noise: Noise) -> None:
-    """Draw each arm's odds of success from its posterior."""
-    spread_a, spread_b, _ = spare_rows(batch.table)
-    for at in range(len(batch.s)):
-        arm = arm_at(batch.table, at)
-        spread_a[at], spread_b[at] = spread_of(arm.a + arm.s), spread_of(arm.b + arm.f)
-    for run in range(batch.runs):
-        normal, stream = noise.normal[run], Stream(noise.used[run], noise.budget[run])
-        if not stream.used:
-            budget, used = exponential(normal, stream.used)
-            stream = Stream(used, budget)
-        for number in range(batch.arms):
-            i = np.uint64(number * batch.lanes + run)
-            arm = arm_at(batch.table, number * batch.lanes + run)
-            if noise.in_logs:
-                x, stream = log_gamma(arm.a + arm.s, normal, stream)
-                y, stream = log_gamma(arm.b + arm.f, normal, stream)
-                batch.scores[i] = x - y
-            else:
-                x, stream = gamma(arm.a + arm.s, spread_a[i], normal, stream)
-                y, stream = gamma(arm.b + arm.f, spread_b[i], normal, stream)
-                batch.scores[i] = 1e12 * x / y  # too large to tie
-        noise.used[run], noise.budget[run] = stream
+def try_all(batch: Batch, noise: Noise) -> None:
+    """Short loops keep more of the processor busy than one long one."""
+    (xs, ys, us), streams = spare_rows(batch.table), noise.streams
+    for i in range(len(xs)):
+        xs[i], state = uniform(state_at(streams, i))
+        ys[i], state = uniform(state)
+        us[i], state = uniform(state)
+        keep(streams, i, state)
+    for i in range(len(xs)):
+        xs[i] = radius_of(xs[i])
+    for i in range(len(xs)):
+        x, y = direction_of(ys[i])
+        xs[i], ys[i] = xs[i] * x, xs[i] * y
+    for i in range(len(xs)):
+        (r, q), x, y = roots_at(batch.table, i, noise.boost), xs[i], ys[i]
+        batch.scores[i] = odds_of(r, x, q, y) if surely_accepted(r, x, q, y, us[i]) else IN_DOUBT
+
+
+@step
+def settle(batch: Batch, noise: Noise, at: int) -> None:
+    (xs, ys, us), (r, q) = spare_rows(batch.table), roots_at(batch.table, at, noise.boost)
+    x, y, u, state = xs[at], ys[at], us[at], state_at(noise.streams, at)
+    while not (surely_accepted(r, x, q, y, u) or cost(r, x) + cost(q, y) < -log(u)):
+        first, state = uniform(state)
+        second, state = uniform(state)
+        u, state = uniform(state)
+        radius, (x, y) = radius_of(first), direction_of(second)
+        x, y = radius * x, radius * y
+    batch.scores[at] = odds_of(r, x, q, y)
+    keep(noise.streams, at, state)
+
+
+@step
+def settle_doubts(batch: Batch, noise: Noise) -> None:
+    columns = len(batch.scores) // LANES
+    for first in range(0, columns, 8):
+        doubts = 0
+        for j in range(min(8, columns - first)):
+            doubts |= below(load(batch.scores, first + j), 0.0) << LANES * j
+        while doubts:
+            settle(batch, noise, LANES * first + trailing_zeros(doubts))
+            doubts &= doubts - 1
+
+
+@step
+def remove_boost(batch: Batch, streams: Words) -> None:
+    """A variate of shape a is one of shape a + 1, times u^(1/a). Only its logarithm may fit."""
+    us, vs, _ = spare_rows(batch.table)
+    for i in range(len(us)):
+        us[i], state = uniform(state_at(streams, i))
+        vs[i], state = uniform(state)
+        keep(streams, i, state)
+    for i in range(len(us)):
+        arm = arm_at(batch.table, i)
+        drop = ln(us[i]) / (arm.a + arm.s) - ln(vs[i]) / (arm.b + arm.f)
+        batch.scores[i] = ln(batch.scores[i]) + drop
+
+
+@step
+def sample(batch: Batch, noise: Noise, arms: Floats) -> None:
+    """Find each run's arm with the largest sample."""
+    try_all(batch, noise)
+    settle_doubts(batch, noise)
+    if noise.boost:
+        remove_boost(batch, noise.streams)
+    across = batch.lanes // LANES
+    for column in range(across):
+        best, arm = load(batch.scores, column), splat(0.0)
+        for number in range(1, batch.arms):
+            score = load(batch.scores, number * across + column)
+            best, arm = maximum(best, score), maximum(arm, number * one_if_below(best, score))
+        store(arms, column, arm)
