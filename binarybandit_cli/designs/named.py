@@ -163,6 +163,11 @@ def named_design(label: str, problem: AnyProblem) -> NamedDesign:
     if entry.arms:
         require_arms(label, entry.arms, len(problem.priors))
     require_room(label, settings["clip"], settings["control"], len(problem.priors))
+    if "m" in settings and (settings["control"] or settings["clip"] and len(problem.priors) > 2):
+        raise InputError(
+            f"{label} would commit to the arm that chance gave the most subjects. "
+            "Leave out clip and control, or take another design."
+        )
     if settings.get("size", 0) % len(problem.priors):
         raise InputError(f"{label}: a block's size must be a multiple of the number of arms.")
     if problem.horizon > entry.max_horizon:

@@ -210,7 +210,7 @@ def games_of(
     @cache
     def designs_for(arms: int) -> list[Design]:
         priors = arm_priors(prior_arm, arms) if listed(prior_arm) else [None] * arms
-        if tests or flags.get("alpha") is not None:
+        if tests or flags.get("one_sided") or flags.get("alpha") is not None:
             require_arms("A test", (2,), arms)
         designs = designs_of(design, horizon, priors, stack, flags, simulated=True)
         for each in designs:
