@@ -108,6 +108,7 @@ def test_ways_to_give_labels(design60, words, label):
         ("equal", {"arms": 3, "compute": "exact"}, "exact is for two arms"),
         ("equal", {"arms": 3, "look": 2}, "--stop-if-best"),
         ("etc:m=1,clip=0.1", {"arms": 3}, "Leave out clip"),
+        ("equal", {"stop_if_best": 0.9, "form": {"arm_labels": "C,D,continue"}}, "as no win"),
         ("all", {}, "one design"),
     ],
 )

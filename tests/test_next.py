@@ -124,6 +124,31 @@ def test_floors_and_the_control():
     assert [(x.name, x.allocate) for x in rows] == [("A", 200), ("B", 500), ("C", 300)]
     ruled = bb.next_cohort(named, 1000, design="thompson:clip=0.2,control=0.3", control_arm="C")
     assert [x.allocate for x in ruled] == [200, 500, 300]
+    numbered = bb.next_cohort(named, 1000, floor=0.2, control_share=0.3, control_arm=3)
+    assert [x.allocate for x in numbered] == [200, 500, 300]
+
+
+def test_names_that_are_numbers_hide_the_arms_places():
+    doses = dict(zip(["0", "1", "5"], COUNTS, strict=True))
+    assert bb.next_cohort(doses, 100, control_share=0.9, control_arm="1")[1].allocate == 90
+    with pytest.raises(bb.InputError, match="no arm '2'"):
+        bb.next_cohort(doses, control_arm="2")
+
+
+def test_the_control_does_not_move_a_stored_designs_priors_unasked():
+    design, counts = Path(__file__).parent / "data/version-1-three-arms.h5", [(1, 2)] * 3
+    with pytest.raises(bb.InputError, match="which prior is whose"):
+        bb.next_cohort(counts, design=design, control_arm=3)
+    priors = [(2, 3), (0.5, 0.5), (1, 1)]
+    rows = bb.next_cohort(counts, design=design, control_arm=3, prior_arm=priors)
+    assert [(x.prior_a, x.prior_b) for x in rows] == priors
+
+
+def test_a_winner_is_never_taken_for_no_decision():
+    buttons = {"Continue": (150, 500), "Buy": (20, 500)}
+    assert [x.allocate for x in bb.next_cohort(buttons, 10)] == [10, 0]
+    with pytest.raises(bb.InputError, match="'Continue' would read as no win"):
+        bb.next_cohort(buttons, 10, stop_if_best=0.99)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from ..errors import InputError
 from ..model import Prior
 from ..schedule import Stopping
 from .greater import Tail, prob_greater, tail
@@ -25,6 +26,13 @@ class Decision(IntEnum):
     @property
     def word(self) -> str:
         return self.name if len(self.name) == 1 else self.name.lower()
+
+
+def require_unlike_decisions(labels: Sequence[str]) -> None:
+    """Where a decision is given as the winner's label."""
+    for label in labels:
+        if label.strip().lower() in (Decision.CONTINUE.word, Decision.FUTILE.word):
+            raise InputError(f"A win for the arm {label!r} would read as no win. Rename it.")
 
 
 def z_of(nC: Any, nD: Any, sC: Any, sD: Any) -> Any:

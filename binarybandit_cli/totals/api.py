@@ -11,6 +11,7 @@ import numpy as np
 from ..checks import listed, real, seed_of
 from ..designs.floors import require_room
 from ..errors import InputError
+from ..evidence.decisions import require_unlike_decisions
 from ..evidence.lead import standings
 from ..model import arm_priors
 from ..schedule import Schedule, Stopping
@@ -55,10 +56,11 @@ def _labels(counts: Sequence[Count]) -> list[str]:
 
 def _control_first(counts: Sequence[Count], control: str | int | None) -> list[int]:
     """The arms in the order in which designs take them."""
-    labels = list(map(name_key, _labels(counts)))
-    if control is not None and name_key(str(control)) not in labels:
+    places = {name_key(label): at for at, label in enumerate(_labels(counts))}
+    if not any(map(str.isdigit, places)):  # or a number could mean two arms
+        places |= {str(at + 1): at for at in range(len(counts))}
+    if (first := 0 if control is None else places.get(name_key(str(control)))) is None:
         raise InputError(f"There is no arm {control!r}. They are {', '.join(_labels(counts))}.")
-    first = 0 if control is None else labels.index(name_key(str(control)))
     return sorted(range(len(counts)), key=lambda arm: arm != first)
 
 
@@ -112,10 +114,18 @@ def next_cohort(
         if design != "thompson" or horizon is not None:
             given = priors if listed(prior_arm) else [None] * len(arms)
             rule = design_for(design, horizon, given, request, stack)
-            priors = list(rule.problem.priors)
+            own = list(rule.problem.priors)
+            if len(arms) > 2 and order[0] and own != priors and len(set(own)) > 1:
+                raise InputError(
+                    f"{rule.label} has a prior for each arm, and takes the control as its first. "
+                    "List the arms in its order, or say which prior is whose with --prior-arm."
+                )
+            priors = own
         best, loss = standings(request.state.reshape(-1, 2) + priors)
         split = split_by(rule, request, best) if rule else split_in_shares(best, request, best)
 
+    if split.decision is not None:
+        require_unlike_decisions(_labels(arms))
     words = {None: None, CONTINUE: "continue", FUTILE: "futile"}
     decision = (words | {i: _labels(arms)[at] for i, at in enumerate(order)})[split.decision]
     figures = zip(*(x.tolist() for x in (best, loss, split.places, split.shares)), strict=True)

@@ -8,6 +8,7 @@ from ..checks import listed, whole
 from ..design import PLANNED, Design
 from ..designs.resolve import arms_of, state_designs
 from ..errors import InputError
+from ..evidence.decisions import require_unlike_decisions
 from ..model import Prior, arm_priors, checked_prior
 from ..schedule import Flags, Stopping, given_in
 from .form import MAX_ARMS, LogFormat
@@ -39,12 +40,10 @@ def protocol_of(
             f"{why}, the control is the first arm. Put {form.control_arm} first in --arm-labels, "
             "and in any priors."
         )
-    if len(priors) > 2 and made.exploration and scoring.floored:
-        raise InputError(
-            f"With more than two arms, {made.label} cannot show which arm it has committed to. "
-            "Leave out clip and control, or take another design."
-        )
-    return _run_as(made, stack, flags), form
+    made = _run_as(made, stack, flags)
+    if len(priors) > 2 and made.stopping.decides:
+        require_unlike_decisions(form.arm_labels)
+    return made, form
 
 
 def _arms(design: Any, form: LogFormat, given: Given) -> int:
