@@ -16,10 +16,11 @@ import numba
 from numba.extending import register_jitable
 
 from ..errors import BanditError
+from .pipeline import KernelCompiler, StepCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -51,7 +52,7 @@ def _refuse(*arguments: Any) -> NoReturn:
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. A closure is not cached: its name does not tell all."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
     if dispatcher is function:
         return cast(F, _refuse)
     with suppress(ImportError, AttributeError, RuntimeError):  # Numba has changed, or no home
@@ -64,4 +65,5 @@ def kernel(function: F) -> F:
 
 def step(function: F, inline: bool = True) -> F:
     """Compile a function into the kernels that call it."""
-    return cast(F, register_jitable(forceinline=inline, **_OPTIONS)(function))
+    register = register_jitable(forceinline=inline, pipeline_class=StepCompiler, **_OPTIONS)
+    return cast(F, register(function))
