@@ -18,7 +18,8 @@ from ..design import Design
 from ..evidence.decisions import Decision
 from ..forward.endings import Ending
 from ..inference.interval import Limits
-from ..inference.tests import Thresholds, log_factorials, rejected
+from ..inference.surface import binomials
+from ..inference.tests import Thresholds, rejected
 
 Sums = dict[str, Any]
 
@@ -75,9 +76,7 @@ def _powers(n: int, s: Ints, rates: Floats, reweight: bool) -> Floats:
     """By power (0, 1, 2), rate and s: the weight of s successes, times (s - n rate)^power."""
     rate, powers = rates[:, None], np.ones((3, len(rates), len(s)))
     if reweight:
-        f, (won, lost) = log_factorials(n + 1), np.log(np.maximum([rate, 1 - rate], 1e-300))
-        logs = f[n + 1] - f[s] - f[n - s] + s * won + (n - s) * lost
-        powers *= np.exp(np.maximum(logs, -100)) * (logs > -100)  # denormal products would be slow
+        powers *= (n + 1) * binomials(n, s, rates)
     surplus = s - n * rate
     powers[1:] *= surplus
     powers[2] *= surplus
