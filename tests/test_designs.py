@@ -10,6 +10,8 @@ from binarybandit_cli.designs.catalogue import CATALOGUE
 from binarybandit_cli.evidence import best
 from binarybandit_cli.model import Prior
 from binarybandit_cli.runtime.jit import kernel
+from binarybandit_cli.runtime.powers import raised
+from binarybandit_cli.runtime.simd import LANES, load, store
 
 SETTINGS = {
     "epsilon-greedy": [{"epsilon": 0.3}],
@@ -90,15 +92,32 @@ def test_a_lead_of_exactly_the_tolerance_favours_neither_arm():
     assert x.share_c == pytest.approx(0.5, abs=1e-12)
 
 
-best_row = kernel(best.best_row)
+@kernel
+def shares(tables, pairs, first, stop, power, ahead, behind):
+    best.best_row(tables, pairs, first, stop, power, ahead, behind)
+    for j in range(len(ahead) // LANES):
+        store(ahead, j, best.leaning(load(ahead, j), load(behind, j), power))
 
 
 def thompson_chances(priors, nC, sD, fD, lo, stop, power=1.0):
     tables = best.log_tables(Prior(*priors[:2]), Prior(*priors[2:]), nC + sD + fD)
     pairs = tuple(tuple(map(float, pair)) for pair in (priors[:2], priors[2:]))
-    out, steps = np.zeros((2, nC + 1))
-    best_row(tables, pairs, (lo, nC - lo, sD, fD), stop, power, out, steps)
+    out, spare = np.zeros((2, nC + LANES))
+    shares(tables, pairs, (lo, nC - lo, sD, fD), stop, power, out, spare)
     return out[lo:stop]
+
+
+@kernel
+def raise_all(x, power):
+    for j in range(len(x) // LANES):
+        store(x, j, raised(load(x, j), power))
+
+
+@pytest.mark.parametrize("power", [0.05, 0.9, 1.0, 100.0])
+def test_powers_of_vectors(power):
+    x = np.geomspace(1e-300, 1e300, 8000) ** (1 / max(power, 1))
+    raise_all(actual := x.copy(), power)
+    assert actual == pytest.approx(x**power, rel=3e-13, abs=0)
 
 
 def test_thompson_on_equal_arms_with_rare_successes():

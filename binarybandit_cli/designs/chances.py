@@ -7,12 +7,12 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..design import ASKED, CHEAP, SCORED, STORED, THOMPSON, Design, Scoring
-from ..evidence.best import best_row
+from ..evidence.best import best_row, leaning
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, load, maximum, splat, store
 from .batch import Batch, arm_at, new_batch, spare_rows
 from .compiled import Compiled, asked_scores, compiled, mixed, recall, scoring_at, weight_of
-from .dispatch import QUICK, Loop, for_each_rule
+from .dispatch import Loop, for_each_rule
 from .floors import raise_to_floors
 from .indices import TIME, VALUE
 from .rules import Others, Trial, mean
@@ -21,7 +21,7 @@ step(raise_to_floors, inline=False)
 
 
 def _loop_over(score: Any) -> Loop:
-    def loop(code: int, subjects: tuple[Floats, int], trial: Trial, out: Floats) -> None:
+    def loop(subjects: tuple[Floats, int], trial: Trial, out: Floats) -> None:
         table, start = subjects
         best, least, failures = spare_rows(table)
         for i in range(len(out)):
@@ -32,7 +32,7 @@ def _loop_over(score: Any) -> Loop:
     return loop
 
 
-score_arms = for_each_rule(_loop_over, QUICK)
+score_arms = for_each_rule(_loop_over, (np.empty((0, 0)), 0))
 
 
 @step
@@ -56,12 +56,17 @@ def note_others(batch: Batch, run: int) -> None:
 
 @step
 def score_thompson(rule: Compiled, batch: Batch) -> None:
-    out, steps, power = batch.work[VALUE], batch.work[TIME], rule.scoring.settings.power
+    (ahead, behind), power = (batch.work[VALUE], batch.work[TIME]), rule.scoring.settings.power
+    scores, across = batch.scores, batch.lanes // LANES
     for run in range(batch.runs):
         c, d = arm_at(batch.table, run), arm_at(batch.table, batch.lanes + run)
         seen = int(c.s), int(c.f), int(d.s), int(d.f)
-        best_row(rule.logs, ((c.a, c.b), (d.a, d.b)), seen, seen[0] + 1, power, out, steps)
-        batch.scores[run], batch.scores[batch.lanes + run] = out[seen[0]], 1 - out[seen[0]]
+        best_row(rule.logs, ((c.a, c.b), (d.a, d.b)), seen, seen[0] + 1, power, ahead, behind)
+        scores[run], scores[batch.lanes + run] = ahead[seen[0]], behind[seen[0]]
+    for j in range(across):
+        share = leaning(load(scores, j), load(scores, across + j), power)
+        store(scores, j, share)
+        store(scores, across + j, 1 - share)
 
 
 @step

@@ -12,7 +12,7 @@ from ..model import MAX_HORIZON, require_modest
 from ..runtime.jit import step
 from ..runtime.simd import Vector, maximum, minimum, one_if_below
 from .catalogue import CATALOGUE
-from .dispatch import DEAR, Loop, code_of, for_each_rule
+from .dispatch import ANY_ARM, Loop, code_of, for_each_rule, link_rule
 from .rules import TIE, Arm, Others, Trial
 
 BURN_IN = Scoring(SCORED, code_of(CATALOGUE["alternate"]), weights=False)
@@ -30,6 +30,10 @@ class Compiled(NamedTuple):
 def compiled(design: Design, subjects: int, layers: int) -> Compiled:
     """For states with up to so many subjects, remembering dear scores for so many layers."""
     scoring, priors, logs = design.scoring, design.problem.priors, np.empty(0, LOGS)
+    if scoring.kind == SCORED:
+        link_rule(scoring)
+    if scoring.burn_in:
+        link_rule(BURN_IN)
     if scoring.kind == THOMPSON and subjects:
         require_modest(*priors)
         if len(priors) == 2 and subjects <= 2 * MAX_HORIZON:
@@ -75,13 +79,13 @@ def mixed_and_clipped(scoring: Scoring, chance: Vector) -> Vector:
 
 
 def _loop_over(score: Any) -> Loop:
-    def one(code: int, arm: Arm, trial: Trial, out: Floats) -> None:
+    def one(arm: Arm, trial: Trial, out: Floats) -> None:
         out[0] = score(arm, Others(0.0, 0.0, 0.0), trial)
 
     return one
 
 
-score_dear = for_each_rule(_loop_over, DEAR)
+score_dear = for_each_rule(_loop_over, ANY_ARM, dear=True)
 
 
 @step

@@ -1,42 +1,47 @@
-"""Compile a loop once for each rule, and choose among them by number.
-
-Numba cannot cache a kernel that takes the rule as an argument.
-"""
+"""Compile a loop for each rule that a job uses, and choose among them by number."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..arrays import Floats
-from ..design import CHEAP
+from ..design import CHEAP, Scoring, Settings
 from ..runtime.jit import step
+from ..runtime.linked import Linked
 from .catalogue import CATALOGUE, Entry
-from .rules import Trial
+from .rules import Arm, Trial
 
-Loop = Callable[[int, Any, Trial, Floats], None]  # rule, what to score, trial, where to put scores
+Loop = Callable[[Any, Trial, Floats], None]  # what to score, the trial, where to put the scores
 
-_IS_DEAR = {x.score: x.memory != CHEAP for x in CATALOGUE.values() if x.score}
-SCORES = sorted(map(step, _IS_DEAR), key=_IS_DEAR.__getitem__)
-QUICK = range(len(SCORES) - sum(_IS_DEAR.values()))
-DEAR = range(QUICK.stop, len(SCORES))
+SCORES = [step(x) for x in dict.fromkeys(x.score for x in CATALOGUE.values()) if x]
+ANY_ARM = Arm(0, 0.0, 0.0, 0.0, 0.0, 0.0)
+ANY_TRIAL = Trial(0, 0, 0.0, 0, 0, Settings(), np.empty((0, 0)))
+
+_LOOPS: dict[bool, list[Linked]] = {False: [], True: []}  # by whether they are for dear scores
 
 
 def code_of(entry: Entry) -> int:
     return SCORES.index(entry.score) if entry.score else 0
 
 
-def for_each_rule(loop_over: Callable[[Any], Loop], codes: range) -> Loop:
-    half = len(codes) // 2
-    if not half:
-        loop = loop_over(score := SCORES[codes[0]])
-        loop.__qualname__ += f"_{score.__name__}"  # cached code is linked by name
-        return step(loop, inline=False)
-    early, late = for_each_rule(loop_over, codes[:half]), for_each_rule(loop_over, codes[half:])
-    middle = codes[half]
+def for_each_rule(
+    loop_over: Callable[[Any], Loop], example: Any, dear: bool = False
+) -> Callable[[int, Any, Trial, Floats], None]:
+    """A step that runs the loop of the rule with a code, on subjects like the example."""
+    loops = list(map(loop_over, SCORES))
+    for loop, score in zip(loops, SCORES, strict=True):
+        loop.__qualname__ += f"_{score.__name__}"  # code is cached by name
+    _LOOPS[dear].append(linked := Linked(loops, lambda: (example, ANY_TRIAL, np.empty(0))))
+    call = linked.call
 
-    def choose(code: int, subjects: Any, trial: Trial, out: Floats) -> None:
-        if code < middle:
-            early(code, subjects, trial, out)
-        else:
-            late(code, subjects, trial, out)
+    def run(code: int, subjects: Any, trial: Trial, out: Floats) -> None:
+        call(code, (subjects, trial, out))
 
-    return step(choose, inline=codes not in (QUICK, DEAR))  # each inlined copy is slow to compile
+    return step(run)
+
+
+def link_rule(scoring: Scoring) -> None:
+    """Into the loops of every module that has been imported."""
+    for loops in _LOOPS[scoring.memory != CHEAP]:
+        loops.link(scoring.code)

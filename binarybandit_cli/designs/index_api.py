@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..checks import real, whole
-from ..design import Settings
+from ..design import Scoring, Settings
 from ..errors import InputError
 from ..model import checked_prior
 from ..runtime.jit import kernel
@@ -15,7 +15,7 @@ from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
 from .catalogue import CATALOGUE
 from .compiled import score_dear
-from .dispatch import code_of
+from .dispatch import code_of, link_rule
 from .indices import MAX_DISCOUNT, lookahead, new_work
 from .rules import Arm, Trial
 
@@ -52,7 +52,8 @@ def index(
     for extreme in np.min, np.max:
         checked_prior("the arm's Beta distribution", extreme(flat, axis=1, initial=1).tolist())
     out, size = np.empty(flat.shape[1]), 1 + 100_000 // pulls
-    code = code_of(CATALOGUE["whittle" if horizon else "gittins"])
+    entry = CATALOGUE["whittle" if horizon else "gittins"]
+    link_rule(Scoring(code=(code := code_of(entry)), memory=entry.memory))
 
     def fill(start: int) -> None:
         part = slice(start, start + size)

@@ -21,6 +21,7 @@ from ..runtime.simd import (
 )
 
 MAX_DISCOUNT = 0.999
+ACCURACY = 1e-7  # `calibrate` is under the true index by less
 COUNTS, VALUE, TIME = range(3)  # the rows of the scratch
 
 

@@ -3,7 +3,7 @@ number of arms by the integral in lead.py."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from math import exp, sqrt
+from math import exp
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Ints, record
 from ..model import Prior
 from ..runtime.jit import kernel, step
+from ..runtime.powers import raised, square_root
+from ..runtime.simd import Vector, maximum
 from ..schedule import Stopping
 from . import lead
 from .decisions import decide, z_of
@@ -64,11 +66,14 @@ def _w(logs: NDArray[np.void], sC: int, fC: int, sD: int, fD: int) -> float:
 
 
 @step
-def _lean(behind: float, ahead: float, power: float) -> float:
-    """The share of the arm with probability `behind`, once both are raised to a power."""
+def leaning(ahead: Vector, behind: Vector, power: float) -> Vector:
+    """C's share, once the probabilities that it is ahead and behind are raised to a power."""
+    if power == 1:
+        return ahead
+    ahead, behind = maximum(ahead, 1e-300), maximum(behind, 1e-300)
     if power == 0.5:
-        return sqrt(behind) / (sqrt(behind) + sqrt(ahead))
-    return float(1 / (1 + (ahead / behind) ** power))
+        return ahead / (ahead + square_root(ahead * behind))
+    return 1 / (1 + raised(behind / ahead, power))
 
 
 @step
@@ -78,12 +83,15 @@ def best_row(
     first: tuple[int, int, int, int],
     stop: int,
     power: float,
-    out: Floats,
-    steps: Floats,
+    ahead: Floats,
+    behind: Floats,
 ) -> None:
-    """C's share of P(best) to a power, from a first state on to sC = `stop`, with nC fixed."""
+    """P(C is best) and its complement, from a first state on to sC = `stop`, with nC fixed.
+
+    They are precise enough to be raised to the power.
+    """
     (lo, fC, sD, fD), ((a, b), (aD, bD)) = first, priors
-    nC, c, d = lo + fC, aD + sD, bD + fD
+    nC, c, d, steps = lo + fC, aD + sD, bD + fD, behind
     even = c / (c + d) * (a + b + nC) - a
     middle = int(min(max(even + 1, lo), stop))  # from here on, C has the larger mean
 
@@ -110,19 +118,14 @@ def best_row(
     if end > lo:
         chance = tail(a + lo, b + (nC - lo), c, d, _w(logs, lo, nC - lo, sD, fD), floor)
         for i in range(lo, end):
-            out[np.uint64(i)] = chance
-            chance += steps[np.uint64(i)]
+            at = np.uint64(i)
+            ahead[at], behind[at], chance = min(chance, 1.0), 1 - chance, chance + steps[at]
     if end < stop:
         last = stop - 1
         chance = tail(c, d, a + last, b + (nC - last), _w(logs, last, nC - last, sD, fD), floor)
         for i in range(last, end - 1, -1):
-            out[np.uint64(i)] = chance
-            chance += steps[np.uint64(max(i - 1, 0))]
-    if power != 1:
-        for i in range(lo, stop):
-            out[np.uint64(i)] = _lean(out[np.uint64(i)], max(1 - out[np.uint64(i)], 0.0), power)
-    for i in range(end, stop):
-        out[np.uint64(i)] = 1 - out[np.uint64(i)]
+            at, rise = np.uint64(i), steps[np.uint64(max(i - 1, 0))]
+            ahead[at], behind[at], chance = max(1 - chance, 0.0), chance, chance + rise
 
 
 @kernel
@@ -131,11 +134,11 @@ def _best_rows(
     priors: tuple[Pair, Pair],
     first: tuple[int, int, int, int],
     out: Floats,
-    steps: Floats,
+    spare: Floats,
 ) -> None:
     sC, fC, sD, fD = first
     for row in range(len(out)):
-        best_row(logs, priors, (sC, fC, sD + row, fD - row), out.shape[1], 1.0, out[row], steps)
+        best_row(logs, priors, (sC, fC, sD + row, fD - row), out.shape[1], 1.0, out[row], spare)
 
 
 def block_decider(

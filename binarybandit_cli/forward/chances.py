@@ -4,86 +4,27 @@ A row fixes nC, nD and sD. `prepare_block` does what the rows of one nD share, i
 a stage.
 """
 
-from math import log
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints, record
+from ..arrays import Floats
 from ..design import ASKED, CHEAP, SCORED, STORED, THOMPSON, Scoring
-from ..designs.compiled import Compiled, mixed_and_clipped, recall, scoring_at, weight_of
-from ..designs.dispatch import QUICK, Loop, for_each_rule
-from ..designs.indices import new_work
+from ..designs.compiled import mixed_and_clipped, scoring_at, weight_of
+from ..designs.dispatch import ANY_ARM, Loop, for_each_rule
 from ..designs.rules import TIE, Arm, Others, Trial, mean
-from ..evidence.best import Pair, best_row
 from ..model import Action
 from ..runtime.jit import step
-from ..runtime.simd import LANES, Vector, aligned_zeros, columns_for, load, maximum, splat, store
+from ..runtime.simd import LANES, Vector, columns_for, load, maximum, splat, store
 from ..store.strips.expand import PassActions, action_in, block_in, changes_between
 from ..store.strips.shape import DEPTH, EITHER
-
-LEVELS = DEPTH + 1
-
-Range = tuple[int, int]
-
-
-class Chooser(NamedTuple):
-    """A two-arm design in some layers."""
-
-    rule: Compiled
-    horizon: int
-    priors: tuple[Pair, Pair]
-    layers: PassActions
-    pending: tuple[int, int]  # the subjects on each arm who are not yet seen
-
-
-class RowScratch(NamedTuple):
-    """One thread's scratch, by number of successes."""
-
-    chance: Floats  # of C. For an ASKED design, the caller fills it before `fill_chances`
-    scores: Floats  # by arm and level
-    lowest: Floats  # by arm: of its scores at any level
-    highest: Floats
-    most: Floats  # by column: the highest of C's scores up to it
-    least: Floats  # and the lowest from it on
-    crossing: NDArray[np.void]  # the last stack's columns in which C's scores may meet D's
-    irregular: Ints  # by level: how many of the block's stored rows before this one have lists
-    work: Floats
-
-
-def new_rows(horizon: int, pulls: int) -> RowScratch:
-    size = LANES * (columns_for(horizon) + 3 | 1)
-    chance, most, least = aligned_zeros(3 * size).reshape(3, size)
-    scores = aligned_zeros(2 * DEPTH * size).reshape(2, DEPTH, size)
-    lowest, highest = np.zeros((2, 2, size))
-    crossing, irregular = (
-        np.zeros(1, record("first last")),
-        np.zeros((DEPTH, size), np.int64),
-    )
-    return RowScratch(
-        chance, scores, lowest, highest, most, least, crossing, irregular, new_work(pulls)
-    )
-
-
-@step
-def arm_of(chooser: Chooser, number: int, n: int, s: int) -> Arm:
-    a, b = chooser.priors[0] if number == 0 else chooser.priors[1]
-    return Arm(number, a, b, float(s), float(n - s), float(n + chooser.pending[number]))
-
-
-@step
-def fewest_in(chooser: Chooser, nC: int, nD: int) -> int:
-    return min(max(nC, 0) + chooser.pending[0], nD + chooser.pending[1])
-
-
-@step
-def moved(arm: Arm, by: float) -> Arm:
-    return Arm(arm.number, arm.a, arm.b, arm.s + by, arm.f - by, arm.n)
+from .chooser import LEVELS, Chooser, Range, RowScratch, arm_of, fewest_in, moved, trial_of
+from .ranking import rank
+from .thompson import Levels, tabulate_thompson
 
 
 def _loop_over(score: Any) -> Loop:
-    def along(code: int, subjects: tuple[Arm, Arm, float], trial: Trial, out: Floats) -> None:
+    def along(subjects: tuple[Arm, Arm, float], trial: Trial, out: Floats) -> None:
         """Score an arm as it (own = 1) or its rival (own = 0) has 0, 1, ... more successes."""
         first, second, own = subjects
         for i in range(len(out)):
@@ -93,28 +34,7 @@ def _loop_over(score: Any) -> Loop:
     return along
 
 
-score_along = for_each_rule(_loop_over, QUICK)
-
-
-@step
-def trial_of(chooser: Chooser, rows: RowScratch, t: int) -> Trial:
-    allocated = t + chooser.pending[0] + chooser.pending[1]
-    return Trial(
-        t, allocated, log(t + 1), chooser.horizon, 2, chooser.rule.scoring.settings, rows.work
-    )
-
-
-@step
-def tabulate(chooser: Chooser, arm: Arm, trial: Trial, out: Floats, stop: int) -> None:
-    """Score an arm with from arm.s up to `stop` successes."""
-    start, scoring = int(arm.s), chooser.rule.scoring
-    if scoring.memory == CHEAP:
-        score_along(scoring.code, (arm, arm, 1.0), trial, out[start:stop])
-        return
-    for s in range(start, stop):
-        recall(
-            chooser.rule, arm.number % len(chooser.rule.memo), moved(arm, s - start), trial, out[s:]
-        )
+score_along = for_each_rule(_loop_over, (ANY_ARM, ANY_ARM, 0.0))
 
 
 @step
@@ -168,11 +88,14 @@ def prepare_block(
         ranges = (min(cells[0], n[0] + 1), min(cells[1] + level, n[0] + 1)), (r0, r1)
         if scoring.kind == STORED:
             irregular += tabulate_stored(chooser.layers, rows, level, n, ranges)
+        elif scoring.memory != CHEAP:
+            rank(0, (chooser, rows, level, n, ranges))
         for arm in range(2):
             (start, stop), scores = ranges[arm], rows.scores[arm, level]
-            if scoring.kind == SCORED:
+            if scoring.kind == SCORED and scoring.memory == CHEAP:
+                first = arm_of(chooser, arm, n[arm], start)
                 trial = trial_of(chooser, rows, n[0] + nD)
-                tabulate(chooser, arm_of(chooser, arm, n[arm], start), trial, scores, stop)
+                score_along(scoring.code, (first, first, 1.0), trial, scores[start:stop])
             lowest, highest = rows.lowest[arm], rows.highest[arm]
             for at in range(start, stop):
                 s = np.uint64(at)
@@ -222,6 +145,13 @@ def scored_chance(chooser: Chooser, rows: RowScratch, level: int, sD: int, j: in
 
 
 @step
+def fill_thompson(chooser: Chooser, rows: RowScratch, stack: Levels) -> None:
+    """C's scores are then its chances."""
+    rule = chooser.rule
+    tabulate_thompson(0, (rule.logs, chooser.priors, rule.scoring, stack, rows.scores))
+
+
+@step
 def fill_irregular(
     chooser: Chooser, rows: RowScratch, nC: int, nD: int, sD: int, start: int, stop: int
 ) -> None:
@@ -255,15 +185,17 @@ def fill_chances(
         return
     arm_c, arm_d = arm_of(chooser, 0, nC, start), arm_of(chooser, 1, nD, sD)
     score_c, score_d = rows.scores[0, np.uint64(level)], rows.scores[1, np.uint64(level)]
-    if (
-        scoring.kind in (THOMPSON, ASKED)
-        or is_irregular(rows, level, row, start, stop)
-        and scoring.kind == STORED
+    if scoring.kind == THOMPSON:
+        stack = Levels(nC - level, nD, sD, (level, level + 1), (lo, hi), (start, stop))
+        fill_thompson(chooser, rows, stack)
+        for j in range(lo, hi):
+            store(rows.chance, j, load(score_c, j))
+    elif (
+        scoring.kind == ASKED
+        or scoring.kind == STORED
+        and is_irregular(rows, level, row, start, stop)
     ):
-        if scoring.kind == THOMPSON:
-            first, power = (start, nC - start, sD, nD - sD), scoring.settings.power
-            best_row(chooser.rule.logs, chooser.priors, first, stop, power, rows.chance, score_d)
-        elif scoring.kind == STORED:
+        if scoring.kind == STORED:
             fill_irregular(chooser, rows, nC, nD, sD, start, stop)
         for j in range(lo, hi):
             store(rows.chance, j, mixed_and_clipped(scoring, load(rows.chance, j)))

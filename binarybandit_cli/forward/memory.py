@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..design import ASKED, CHEAP, STORED, Design
+from ..designs.brackets import bytes_for
 from ..designs.named import OptimalDesign
 from ..runtime.machine import PROCESS, THREAD_SPACE, available_memory, fits, require_memory
 from ..runtime.simd import LANES
@@ -14,7 +15,7 @@ from ..runtime.workers import Workers, thread_count
 from ..solver.cohorts.limits import require_fit, require_listable
 from ..store.strips.shape import DEPTH, WIDTH
 from .blind import split_law, splits_at_once
-from .chances import LEVELS
+from .chooser import LEVELS
 from .cohorts.successes import require_known_orders
 from .counts import binomial
 from .endings import is_product, needs_cohorts
@@ -39,7 +40,8 @@ def _memory(design: Design, layer: float, block: float, kept: int = 0) -> float:
     """That of a pass whose largest layer and block take so many bytes."""
     problem, scoring = design.problem, design.scoring
     actions = 4 * len(set(problem.priors)) * DEPTH * (problem.horizon // 2 + WIDTH) ** 2
-    own = actions * (scoring.kind == STORED) + 16 * problem.horizon**2 * (scoring.memory != CHEAP)
+    indices = 0 if scoring.memory == CHEAP else bytes_for(design, thread_count(None))
+    own = actions * (scoring.kind == STORED) + indices
     layers, scratch = 3 if scoring.kind == ASKED else 2, thread_count(None) * LEVELS * block
     return PROCESS + own + (layers + kept) * layer + scratch
 

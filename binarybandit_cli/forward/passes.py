@@ -15,7 +15,7 @@ from ..runtime.machine import (
 )
 from ..runtime.simd import LANES, aligned_zeros, columns_for
 from ..runtime.workers import Workers
-from .chances import new_rows
+from .chooser import new_rows
 from .layer import BOX, NONE, Layer, asked_in, first_layer
 from .outcomes import Outcomes
 from .push import Portion, new_flows, push, stride_for

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..design import THOMPSON
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, aligned_zeros, columns_for, load, splat, store
-from .chances import LEVELS, Chooser, RowScratch, prepare_block
+from .chances import prepare_block
+from .chooser import LEVELS, Chooser, Range, RowScratch, fewest_in
 from .layer import NONE, Box, Layer, box_of, set_box, widened
 from .outcomes import Outcomes
 from .stack import EXTENT, RATES, Flows, FlowStack, advance_stack, place_of
@@ -57,6 +59,15 @@ def slot_of(portion: Portion, sD: int) -> int:
 
 
 @step
+def reach_of(source: Layer, nD: int, depth: int) -> Range:
+    """The cells of a block's rows that can hold probability within so many layers."""
+    box = Box(NONE, 0, NONE, 0)
+    for before in range(max(nD - depth, 0), min(nD, source.t) + 1):
+        box = widened(box, box_of(source.boxes[before]))
+    return LANES * box.lo, LANES * box.hi + depth - 1
+
+
+@step
 def keep_block(flows: Flows, portion: Portion, target: Layer, nD: int, box: Box, free: int) -> int:
     """Copy the stacks' last levels to the target from a column on, and return the next free one."""
     target.boxes[nD]["start"] = free
@@ -85,7 +96,7 @@ def push(
     """
     (source, target), (flows, rows), free = layers, scratch, portion.free
     depth, nothing = target.t - source.t, Box(NONE, 0, NONE, 0)
-    ahead = nothing
+    ahead, scoring = nothing, chooser.rule.scoring
     for extent in flows.extents:
         extent["lo"], extent["hi"] = NONE, 0
     for nD in range(max(portion.first - depth, 0), portion.stop):
@@ -96,9 +107,13 @@ def push(
         levels = max(-nC, 0), min(top + 1, depth)
         set_rates(outcomes, flows, source.t, nD)
         by_scores = prepare_block(chooser, rows, nC, nD, levels, box)
+        by_table = scoring.kind == THOMPSON and fewest_in(chooser, nC, nD) >= scoring.burn_in
+        reach = reach_of(source, nD, depth)
         for sD in range(box.r1 - 1, box.r0 - 1, -1):
             slots = slot_of(portion, sD), slot_of(portion, sD - 1)
-            stack = FlowStack(nC, nD, sD, depth, top, slots[0], slots[1], by_scores)
+            stack = FlowStack(
+                nC, nD, sD, depth, top, slots[0], slots[1], by_scores, by_table, reach
+            )
             advance_stack(chooser, scratch, stack, source, asked, outcomes.cut)
             extent = flows.extents[sD + 1]
             ahead = widened(ahead, Box(sD, sD + 2, extent["lo"], extent["hi"]))

@@ -29,8 +29,10 @@ from ..runtime.simd import (
     splat,
     store,
 )
-from .chances import LEVELS, Chooser, RowScratch, crossing_of, fill_chances, scored_chance
+from .chances import crossing_of, fill_chances, fill_thompson, scored_chance
+from .chooser import LEVELS, Chooser, Range, RowScratch
 from .layer import NONE, Layer, source_window
+from .thompson import Levels
 
 #: The columns of a stack's flows to D, and of its last level.
 EXTENT = record("lo hi last_lo last_hi")
@@ -57,6 +59,8 @@ class FlowStack(NamedTuple):
     slot: int  # where its place in `to_d` starts
     before: int  # and that of sD - 1
     by_scores: bool  # its chances follow from the block's scores
+    by_table: bool  # they are Thompson's, and found for all its levels at once
+    reach: Range  # the cells that its block can fill, however the work is divided
 
 
 class FlowSpan(NamedTuple):
@@ -137,7 +141,7 @@ def advance_row(
     span: FlowSpan,
     cut: float,
 ) -> None:
-    """Compute a level from `mixed` on. Unless scores settle its chances, all stays in `to_c`."""
+    """Compute a level from `mixed` on. Unless its chances are at hand, all stays in `to_c`."""
     (flows, rows), nC, won = scratch, stack.nC + level, splat(0.0)
     shares = shares_of_d(flows, stack, level) if level else (0.0, 0.0)
     for j in range(span.mixed, span.right):
@@ -145,6 +149,8 @@ def advance_row(
         mass = if_over(mass + via_d(flows, stack, nC, j, shares), cut)
         if stack.by_scores and level < stack.depth:
             split(flows, stack, nC, j, mass, scored_chance(chooser, rows, level, stack.sD, j))
+        elif stack.by_table and level < stack.depth:
+            split(flows, stack, nC, j, mass, load(rows.scores[0, np.uint64(level)], j))
         else:
             store(flows.to_c, j, mass)
     for j in range(span.right, span.hi):
@@ -200,7 +206,7 @@ def advance_stack(
     asked: Floats,
     cut: float,
 ) -> None:
-    (flows, rows), (nC, nD, sD, depth, top, slot, _, _) = scratch, stack
+    (flows, rows), (nC, nD, sD, depth, top, slot, _, _, _, _) = scratch, stack
     extent, other = flows.extents[sD + 1], flows.extents[sD]
     origin, first, last = source_window(source, nD, sD)
     fed = max(extent["hi"], other["hi"])
@@ -218,6 +224,9 @@ def advance_stack(
         store(flows.to_c, j, load(source.cells, origin + j) if first <= j < last else splat(0.0))
     for j in range(first, last if len(asked) else 0):
         store(rows.chance, j, load(asked, origin + j))
+    if stack.by_table and nC + depth > 0:
+        levels, columns = (max(-nC, 0), depth), (lo, hi + columns_for(depth))
+        fill_thompson(chooser, rows, Levels(nC, nD, sD, levels, columns, stack.reach))
 
     for j in range(lo, mixed):
         advance_left(flows, stack, j, cut)
@@ -226,7 +235,7 @@ def advance_stack(
             hi += 1
         span = FlowSpan(mixed, min(right, hi), hi)
         advance_row(chooser, scratch, stack, level, span, cut)
-        if level < depth and not stack.by_scores:
+        if level < depth and not (stack.by_scores or stack.by_table):
             split_row(chooser, scratch, stack, level, span)
 
     extent["lo"], extent["hi"] = trimmed(flows, stack, lo, min(right, hi), 0, min(top, depth - 1))

@@ -50,17 +50,29 @@ def _refuse(*arguments: Any) -> NoReturn:
     raise BanditError("bb cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
 
 
-def kernel(function: F) -> F:
-    """Compile a function that Python calls. A closure is not cached: its name does not tell all."""
-    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
+def _dispatcher(function: Callable[..., Any], cached: bool, **options: Any) -> Any:
+    dispatcher = numba.njit(function, pipeline_class=KernelCompiler, **_OPTIONS, **options)
     if dispatcher is function:
-        return cast(F, _refuse)
+        return _refuse
     with suppress(ImportError, AttributeError, RuntimeError):  # Numba has changed, or no home
         from .kernel_cache import KernelCache
 
-        if not function.__closure__:
+        if cached:
             dispatcher._cache = KernelCache(function, _cache_folder())
-    return cast(F, dispatcher)
+    return dispatcher
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. A closure is not cached: its name does not tell all."""
+    return cast(F, _dispatcher(function, not function.__closure__, nogil=True))
+
+
+def compiled_for(function: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+    """Numba's result for these types, which only kernels can call. Its name must tell all."""
+    if (dispatcher := _dispatcher(function, True, no_cpython_wrapper=True)) is _refuse:
+        _refuse()
+    dispatcher.compile(arguments)
+    return dispatcher.overloads[arguments]
 
 
 def step(function: F, inline: bool = True) -> F:

@@ -11,7 +11,8 @@ from ...runtime.jit import kernel, step
 from ...runtime.simd import LANES, below, load, maximum, splat, store
 from ...schedule import Cohort
 from ...store.cohorts.shape import cell_of, cells_before, filled_in, mirrored
-from ..chances import Chooser, RowScratch, fill_chances, prepare_block
+from ..chances import fill_chances, prepare_block
+from ..chooser import Chooser, RowScratch
 from ..layer import Box, box_of, origin_of
 from .spread import TALL, Intake, Masses, Scratch, Tile, predict, spread
 
@@ -59,7 +60,9 @@ def find_chances(
 ) -> None:
     """The tile's chances of C, with so many more subjects on each arm than are seen."""
     (usual, t), (history, nD, box), at = (rule.chooser, source.layer.t), tile, 0
-    chooser = Chooser(usual.rule, usual.horizon, usual.priors, usual.layers, pending)
+    chooser = Chooser(
+        usual.rule, usual.horizon, usual.priors, usual.layers, usual.brackets, pending
+    )
     origin, stride = origin_of(source.layer, history * (t + 1) + nD)
     prepare_block(chooser, rows, t - nD, nD, (0, 1), box)
     for sD in range(box.r0, box.r1):

@@ -14,7 +14,7 @@ from ...schedule import Cohort
 from ...store.cohorts.plans import PlannedDesign, laws_of
 from ...store.cohorts.shape import counts_on_c
 from ...store.strips.minimum import cannot_wait
-from ..chances import Chooser, new_rows
+from ..chooser import Chooser, new_rows
 from ..layer import BOX, NONE, Layer, asked_in, columns_in, first_layer
 from ..outcomes import Outcomes
 from ..stages import stages_of

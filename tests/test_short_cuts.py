@@ -1,0 +1,73 @@
+"""The evaluator's short cuts for dear rules, against each state's own index or chance."""
+
+import numpy as np
+import pytest
+from twins import calibrated_index
+
+import binarybandit_cli as bb
+from binarybandit_cli.designs import brackets
+from binarybandit_cli.designs.named import named_design
+from binarybandit_cli.model import Prior, Problem
+from binarybandit_cli.runtime.workers import Workers
+
+PRIORS = [
+    ((1, 1), (1, 1)),
+    ((1, 1), (2, 1)),  # whose states tie exactly
+    ((0.01, 0.3), (1e-12, 1e-12)),
+    ((3e4, 1e5), (3e4, 1e5)),
+    ((1e12, 1e12), (1e12, 1e12)),
+    ((1e-12, 1e12), (1e12, 1e-12)),
+]
+
+
+def design_of(spec, horizon, priors):
+    c, d = (Prior(*map(float, x)) for x in priors)
+    return named_design(spec, Problem(horizon, prior_c=c, prior_d=d))
+
+
+@pytest.mark.parametrize("prior", [(1, 1), (0.02, 3.5), (900, 20), (1e-12, 1e-12), (9e11, 3e11)])
+@pytest.mark.parametrize("discount", [None, 0, 0.9])
+def test_brackets_hold_every_index(prior, discount):
+    spec, horizon = "whittle" if discount is None else f"gittins:discount={discount}", 70
+    design, firsts = design_of(spec, horizon, (prior, prior)), np.array([0, horizon])
+    with Workers(1) as workers:
+        found = next(brackets.brackets_for(design, firsts, workers))
+    for t in 3, 20, 41, 68, 69:
+        n, s = np.tril_indices(t + 1)
+        low, high = np.transpose(
+            [brackets.bounds_of(found, 0, t, *x) for x in zip(n, s, strict=True)]
+        )
+        a, b, pulls = prior[0] + s, prior[1] + (n - s), horizon - t if discount is None else None
+        indices = bb.index(a, b, discount=discount, remaining=pulls)
+        assert np.all((low <= indices) & (indices < high))
+        assert np.median(high - low) < 1e-4
+        at = len(n) // 3
+        twin = calibrated_index(a[at], b[at], *((1, pulls) if pulls else (discount, 200)))
+        assert low[at] <= twin <= high[at]
+
+
+def assert_as_if_asked(spec, horizon, priors, **options):
+    """A user's function is asked in each state, as a trial is."""
+    design = design_of(spec, horizon, priors)
+
+    def asked(sC, fC, sD, fD, horizon):
+        return design.chances(np.stack([sC, fC, sD, fD], 1), np.stack([sC + fC, sD + fD], 1))[:, 0]
+
+    own, expected = bb.evaluate(
+        [spec, asked], horizon, theta=(0.55, 0.4), prior_c=priors[0], prior_d=priors[1], **options
+    )
+    for field in "successes_mean", "successes_sd", "share_c", "prob_wrong_imbalance":
+        assert getattr(own, field) == pytest.approx(getattr(expected, field), abs=1e-11)
+
+
+@pytest.mark.parametrize("priors", PRIORS, ids=str)
+@pytest.mark.parametrize("spec", ["whittle:clip=0.1", "gittins:discount=0.6"])
+def test_bounds_rank_as_indices_do(spec, priors, monkeypatch):
+    monkeypatch.setattr(brackets, "MOST_BYTES", 20_000)
+    assert_as_if_asked(spec, 35, priors)
+
+
+@pytest.mark.parametrize("priors", PRIORS[1:3], ids=str)
+@pytest.mark.parametrize("settings", ["power=1", "power=0.05", "power=0.5,clip=0.1,burn-in=3"])
+def test_thompson_over_several_stages(settings, priors):
+    assert_as_if_asked(f"thompson:{settings}", 45, priors)
