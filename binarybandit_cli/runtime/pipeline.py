@@ -10,6 +10,7 @@ from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
 
 
 class _KernelLibrary(JITCodeLibrary):
@@ -37,6 +38,13 @@ class _StepLibrary(_KernelLibrary):
 
 class KernelCompiler(Compiler):
     library = _KernelLibrary
+
+    def define_pipelines(self) -> Any:
+        """These rewrites fuse expressions over whole arrays, which kernels cannot allocate."""
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [x for x in pipeline.passes if x[0] is not NopythonRewrites]
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
