@@ -23,18 +23,24 @@ from .ranking import rank
 from .thompson import Levels, tabulate_thompson
 
 
+@step
+def rivalry(rival: Arm) -> Others:
+    return Others(mean(rival), rival.b + rival.f, rival.f)
+
+
 def _loop_over(score: Any) -> Loop:
-    def along(subjects: tuple[Arm, Arm, float], trial: Trial, out: Floats) -> None:
-        """Score an arm as it (own = 1) or its rival (own = 0) has 0, 1, ... more successes."""
-        first, second, own = subjects
-        for i in range(len(out)):
-            arm, rival = moved(first, own * i), moved(second, (1 - own) * i)
-            out[i] = score(arm, Others(mean(rival), rival.b + rival.f, rival.f), trial)
+    def along(subjects: tuple[Arm, Arm, bool], trial: Trial, out: Floats) -> None:
+        """Score an arm as it, or else its rival, has 0, 1, ... more successes."""
+        arm, rival, own = subjects
+        for i in range(len(out) if own else 0):
+            out[i] = score(moved(arm, np.int32(i)), rivalry(rival), trial)
+        for i in range(0 if own else len(out)):
+            out[i] = score(arm, rivalry(moved(rival, np.int32(i))), trial)
 
     return along
 
 
-score_along = for_each_rule(_loop_over, (ANY_ARM, ANY_ARM, 0.0))
+score_along = for_each_rule(_loop_over, (ANY_ARM, ANY_ARM, True))
 
 
 @step
@@ -95,7 +101,7 @@ def prepare_block(
             if scoring.kind == SCORED and scoring.memory == CHEAP:
                 first = arm_of(chooser, arm, n[arm], start)
                 trial = trial_of(chooser, rows, n[0] + nD)
-                score_along(scoring.code, (first, first, 1.0), trial, scores[start:stop])
+                score_along(scoring.code, (first, first, True), trial, scores[start:stop])
             lowest, highest = rows.lowest[arm], rows.highest[arm]
             for at in range(start, stop):
                 s = np.uint64(at)
@@ -203,8 +209,8 @@ def fill_chances(
         scoring.coupled or fewest_in(chooser, nC, nD) < chooser.rule.scoring.burn_in
     ):  # no scores were prepared
         trial = trial_of(chooser, rows, nC + nD)
-        score_along(scoring.code, (arm_c, arm_d, 1.0), trial, score_c[start:stop])
-        score_along(scoring.code, (arm_d, arm_c, 0.0), trial, score_d[start:stop])
+        score_along(scoring.code, (arm_c, arm_d, True), trial, score_c[start:stop])
+        score_along(scoring.code, (arm_d, arm_c, False), trial, score_d[start:stop])
         for j in range(lo, hi):
             store(rows.chance, j, share_of(scoring, load(score_c, j), load(score_d, j)))
     else:

@@ -1,7 +1,7 @@
 """A two-arm design as the forward kernels take it, and their scratch for its chances."""
 
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ def fewest_in(chooser: Chooser, nC: int, nD: int) -> int:
 
 
 @step
-def moved(arm: Arm, by: float) -> Arm:
+def moved(arm: Arm, by: Any) -> Arm:
     return Arm(arm.number, arm.a, arm.b, arm.s + by, arm.f - by, arm.n)
 
 
