@@ -1,5 +1,7 @@
 """The evaluator's short cuts for dear rules, against each state's own index or chance."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from twins import calibrated_index
@@ -71,3 +73,17 @@ def test_bounds_rank_as_indices_do(spec, priors, monkeypatch):
 @pytest.mark.parametrize("settings", ["power=1", "power=0.05", "power=0.5,clip=0.1,burn-in=3"])
 def test_thompson_over_several_stages(settings, priors):
     assert_as_if_asked(f"thompson:{settings}", 45, priors)
+
+
+@pytest.mark.parametrize("spec", ["whittle", "gittins:discount=0.6", "gittins:discount=0.9"])
+def test_remembered_indices_serve_only_their_own_states(spec):
+    """Calls in turn, with other layers, priors and horizons."""
+    rng, discount = np.random.default_rng(1), float(spec.partition("=")[2] or 0) or None
+    for priors, horizon, most in product(PRIORS[:2], (16, 90), (3, 4, 3)):
+        seen = rng.integers(0, most, (60, 4))
+        chances = design_of(spec, horizon, priors).chances(seen, seen[:, ::2] + seen[:, 1::2])
+        for state, chance in zip(seen[:20], chances[:20, 0], strict=True):
+            pulls = None if discount else int(horizon - state.sum())
+            a, b = (state.reshape(2, 2) + priors).T
+            c, d = bb.index(a, b, discount=discount, remaining=pulls, threads=1)
+            assert chance == (0.5 if abs(c - d) < 1e-12 else c > d)

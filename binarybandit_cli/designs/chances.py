@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..design import ASKED, CHEAP, SCORED, STORED, THOMPSON, Design, Scoring
+from ..design import ASKED, BY_LAYER, CHEAP, SCORED, STORED, THOMPSON, Design, Scoring
 from ..evidence.best import best_row, leaning
 from ..runtime.jit import kernel, step
 from ..runtime.simd import LANES, load, maximum, splat, store
 from .batch import Batch, arm_at, new_batch, spare_rows
-from .compiled import Compiled, asked_scores, compiled, mixed, recall, scoring_at, weight_of
+from .compiled import (
+    Compiled,
+    asked_scores,
+    compiled,
+    mixed,
+    recall,
+    scoring_at,
+    shared_memo,
+    weight_of,
+)
 from .dispatch import Loop, for_each_rule
 from .floors import raise_to_floors
 from .indices import TIME, VALUE
@@ -124,7 +133,12 @@ def _one_by_one(
 
 def chances_in(design: Design, seen: Ints, allocated: Ints) -> Floats:
     problem, out = design.problem, np.zeros(allocated.shape)
-    rule = compiled(design, 1 << int(allocated.sum(axis=1).max(initial=0)).bit_length(), 0)
+    size = 1 << int(allocated.sum(axis=1).max(initial=0)).bit_length()
+    rule = compiled(design, size, 0)
+    if rule.scoring.memory != CHEAP and len(seen):
+        t = seen.sum(axis=1) * (rule.scoring.memory == BY_LAYER)
+        layers = range(t.min(), t.max() + 1)
+        rule = rule._replace(memo=shared_memo(rule.scoring, tuple(problem.priors), size, layers))
     if rule.scoring.kind in (STORED, ASKED):
         out[:] = asked_scores(design, seen, allocated)
     batch = new_batch(problem.priors, 1, max(rule.scoring.lookahead, len(rule.logs)))

@@ -1,5 +1,6 @@
 """A design as kernels take it, and the steps from scores to chances that all of them share."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Ints
 from ..design import ASKED, CHEAP, FOR_EVER, SCORED, THOMPSON, Design, Scoring
 from ..evidence.best import LOGS, best_among, log_tables
-from ..model import MAX_HORIZON, require_modest
+from ..model import MAX_HORIZON, Prior, require_modest
 from ..runtime.jit import step
 from ..runtime.simd import Vector, maximum, minimum, one_if_below
 from .catalogue import CATALOGUE
@@ -16,6 +17,7 @@ from .dispatch import ANY_ARM, Loop, code_of, for_each_rule, link_rule
 from .rules import TIE, Arm, Others, Trial
 
 BURN_IN = Scoring(SCORED, code_of(CATALOGUE["alternate"]), weights=False)
+MOST_SHARED = 2**24  # scores
 FLOOR = 1e-300  # of a weight, so that 0 against 0 is even
 
 
@@ -43,6 +45,13 @@ def compiled(design: Design, subjects: int, layers: int) -> Compiled:
     layers = {CHEAP: 0, FOR_EVER: min(layers, 1)}.get(scoring.memory, layers)
     size = subjects * bool(layers)
     return Compiled(scoring, np.zeros((len(set(priors)), layers, size, size)), logs)
+
+
+@lru_cache(2)
+def shared_memo(scoring: Scoring, priors: tuple[Prior, ...], size: int, layers: range) -> Floats:
+    """One that lasts from call to call, for these layers. It is empty if it would be too large."""
+    size *= len(set(priors)) * len(layers) * size**2 <= MOST_SHARED
+    return np.zeros((len(set(priors)), len(layers), size, size))
 
 
 def asked_scores(design: Design, seen: Ints, allocated: Ints) -> Floats:
