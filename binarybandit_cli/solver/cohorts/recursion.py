@@ -75,7 +75,7 @@ class CohortSolver(Solver):
         memory = (
             PROCESS + sum(values) + max(codes) * code_type(size).itemsize + job.threads * scratch
         )
-        design = job.stored * int(8e3 + 0.6 * sum(x**0.85 for x in codes[: self.count]))
+        design = job.stored * int(6e3 + 0.72 * sum(x**0.8 for x in codes[: self.count]))
         checkpoints = job.checkpoint_bytes(seconds, max(values), design)
         return Estimate(seconds, memory, design, checkpoints, fits(memory, LATE_SPACE))
 
