@@ -56,8 +56,13 @@ def _cell(result: Simulation, field: str) -> str:
     return "-" if value is None else f"{value:.{FIELDS[field][1]}f}"
 
 
-def _pulls(result: Simulation) -> str:
-    return fill(brief([*map(round, result.pulls)]), 14)
+def _pulls(result: Simulation, width: int = 14) -> str:
+    return fill(brief([*map(round, result.pulls)]), width)
+
+
+def _width(rows: Sequence[Sequence[str]]) -> int:
+    columns = zip(*rows, strict=True)
+    return sum(2 + max(map(len, "\n".join(cells).splitlines())) for cells in columns) - 2
 
 
 def _estimates(result: Simulation) -> dict[str, str]:
@@ -129,7 +134,13 @@ def print_simulations(results: Sequence[Simulation], bounds: bool) -> None:
             for x in some
         ]
         title = f"Means {brief(means)}" if means else "Means drawn from the priors"
-        print_table(rows, header, title=title)
+        if _width([header, *rows]) <= 80:
+            print_table(rows, header, title=title)
+        else:
+            print_table([row[:-1] for row in rows], header[:-1], title=title)
+            pulls = [[printable(label(x)), _pulls(x, 44)] for x in some]
+            print_table(pulls, ["design", "pulls"], left=2)
+            click.echo()
         _print_endings(some, label)
     for line in dict.fromkeys(_notes(results, label)):
         click.echo(fill(line, 80))
