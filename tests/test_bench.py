@@ -5,6 +5,8 @@ import pytest
 from helpers import error, records
 
 from binarybandit_cli.bench.baseline import algorithm_1
+from binarybandit_cli.bench.suites import SUITES
+from binarybandit_cli.cli.commands import bench
 
 
 def test_the_baseline_gives_the_papers_policy():
@@ -48,3 +50,16 @@ def test_lookup_suite():
         "one state",
         "a million states",
     ]
+
+
+def test_the_command_offers_every_suite():
+    assert set(bench.SUITES) == set(SUITES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("suite", "cases"),
+    [("next --T 100", 2), ("cohorts --T 5000", 3), ("three --T 6", 3), ("large --T 12", 7)],
+)
+def test_other_suites(suite, cases):
+    assert len({row["case"] for row in records("bench", suite) if row["peak_bytes"] > 0}) == cases

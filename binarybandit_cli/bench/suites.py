@@ -21,6 +21,16 @@ BASELINE_LIMIT = 600  # beyond it, Algorithm 1 takes minutes and many gigabytes
 INDEX_LIMIT = 300  # and so do the Gittins and Whittle designs
 MEANS = "0.1,0.05,0.05,0.05,0.02,0.02,0.02,0.01,0.01,0.01"
 STREAMED = 10**6
+FIRST_RUN = 60  # the horizon of the run that times compiling
+FINALE = """
+def variance(s, f):
+    mean = (s + 1) / (s + f + 2)
+    return mean * (1 - mean) / (s + f + 3)
+
+
+def precision(sC, fC, sD, fD):
+    return -1000 * (variance(sC, fC) + variance(sD, fD))
+"""
 
 BB = "-m", "binarybandit_cli"
 JOB = "-m", "binarybandit_cli.bench.job"
@@ -37,12 +47,17 @@ class Timing(NamedTuple):
     value: float | None = None
 
 
-def measure(*arguments: object, stdin: Path = Path(os.devnull)) -> tuple[float, int, bytes]:
+def measure(
+    *arguments: object, stdin: Path = Path(os.devnull), cache: Path | None = None
+) -> tuple[float, int, bytes]:
     """A Python process's seconds, peak memory and last line of output."""
     with stdin.open("rb") as source, tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         command = [sys.executable, *map(str, arguments)]
-        with subprocess.Popen(command, stdin=source, stdout=output, stderr=output) as process:
+        variables = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
+        with subprocess.Popen(
+            command, stdin=source, stdout=output, stderr=output, env=variables
+        ) as process:
             try:
                 _, status, usage = os.wait4(process.pid, 0)
             finally:
@@ -53,6 +68,17 @@ def measure(*arguments: object, stdin: Path = Path(os.devnull)) -> tuple[float, 
     if status:
         raise BanditError(f"A benchmark failed. {last.decode().partition(': ')[2]}")
     return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), last
+
+
+def timed(case: str, horizon: int, *arguments: object, cache: Path | None = None) -> Timing:
+    seconds, peak, _ = measure(*BB, *arguments, cache=cache)
+    return Timing(case, "bb", horizon, seconds, None, peak, None)
+
+
+def warm(case: str, horizon: int, *arguments: object) -> Timing:
+    """The first run compiles."""
+    measure(*BB, *arguments)
+    return timed(case, horizon, *arguments)
 
 
 def solves(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
@@ -124,16 +150,69 @@ def trials(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
     power, cohort = f"{power} --control 0.15 0.35 {test}", -(-horizon // 13)
     on_c, on_d = horizon // 3, horizon - horizon // 3
     state = f"{on_c // 4} {on_c - on_c // 4} {on_d // 2} {on_d - on_d // 2}"
-    solve = *BB, "solve", "--T", horizon, "--out", design, "--force"
+    solve = "solve", "--T", horizon, "--out", design, "--force"
     cases = {
         "cohorts": (*solve, "--cohort", cohort),
         "delay, look": (*solve, *f"--cohort {cohort} --delay 1 --look {4 * cohort} {test}".split()),
         "power": (*solve, *power.split()),
-        "analyze": (*BB, "analyze", design, "--state", *state.split()),
+        "analyze": ("analyze", design, "--state", *state.split()),
     }
     for case, arguments in cases.items():
-        runs = [measure(*arguments, "--threads", threads) for _ in range(2)]  # the first compiles
-        yield Timing(case, "bb", horizon, runs[1][0], None, runs[1][1], design.stat().st_size)
+        timing = warm(case, horizon, *arguments, "--threads", threads)
+        yield timing._replace(design_bytes=design.stat().st_size)
+
+
+def splits(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    """Each arm has had T subjects, and the next cohort has as many."""
+    for arms in 3, 100:
+        counts = ",".join(f"{horizon * (300 + arm) // 10_000}/{horizon}" for arm in range(arms))
+        arguments = "next", "--counts", counts, "--cohort", horizon, "--seed", 1
+        yield warm(f"{arms} arms", horizon, *arguments)
+
+
+def cohorts(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    """1,000 runs of ten cohorts, with and without a look after each."""
+    cohort = -(-horizon // 10)
+    common = f"simulate --T {horizon} --cohort {cohort} --design thompson --prior-arm 3 97 --seed 1"
+    looks = f"--look {cohort}:{horizon - 1}:{cohort} --stop-if-best 0.99"
+    for arms, stops in (5, ""), (5, looks), (20, ""):
+        arguments = f"{common} --arms {arms} {stops} --threads {threads}".split()
+        yield warm(f"{arms} arms" + ", looks" * bool(stops), horizon, *arguments)
+
+
+def three_arms(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    design, means = folder / "three.h5", ("--means", "0.3,0.4,0.5")
+    cases = {
+        "solve": ("solve", "--T", horizon, "--arms", 3, "--out", design, "--force"),
+        "evaluate the file": ("evaluate", design, *means),
+        "solve and evaluate": ("evaluate", "--T", horizon, "--design", "optimal", *means),
+    }
+    for case, arguments in cases.items():
+        timing = warm(case, horizon, *arguments, "--threads", threads)
+        yield timing._replace(design_bytes=design.stat().st_size)
+
+
+def large_jobs(horizon: int, threads: int, folder: Path) -> Iterator[Timing]:
+    design, finale, cores = folder / "design.h5", folder / "finale.py", ("--threads", threads)
+    finale.write_text(FINALE)
+
+    def jobs(T: int) -> dict[str, tuple[object, ...]]:
+        solve, evaluate = ("solve", "--T", T, "--out", design, "--force"), ("evaluate", "--T", T)
+        return {
+            "solve": solve,
+            "later patients": (*solve, "--after", 10**8),
+            "randomised minimum": (*solve, "--randomize", 0.8, "--min-per-arm", T // 3),
+            "finale": (*solve, "--finale", f"{finale}:precision"),
+            "evaluate whittle": (*evaluate, "--design", "whittle", "--theta", 0.7, 0.9),
+            "evaluate thompson": (*evaluate, "--design", "thompson", "--theta", 0.3, 0.5),
+        }
+
+    for (case, arguments), brief in zip(jobs(horizon).items(), jobs(20).values(), strict=True):
+        measure(*BB, *brief)  # compile before the clock runs
+        timing = timed(case, horizon, *arguments, *cores)
+        yield timing._replace(design_bytes=design.stat().st_size if "solve" in arguments else None)
+    first = "evaluate", "--T", FIRST_RUN, "--design", "optimal", "--theta", 0.3, 0.5, "--tests"
+    yield timed("empty cache", FIRST_RUN, *first, *cores, cache=folder / str(horizon))
 
 
 SUITES = {
@@ -142,6 +221,10 @@ SUITES = {
     "evaluate": (evaluations, (150, 300)),
     "solve": (solves, (60, 120, 180, 240, 300, 500)),
     "lookup": (lookups, (1000,)),
+    "next": (splits, (10_000,)),
+    "cohorts": (cohorts, (1_000_000,)),
+    "three": (three_arms, (100,)),
+    "large": (large_jobs, (1000,)),
 }
 
 

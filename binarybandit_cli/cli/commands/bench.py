@@ -5,11 +5,14 @@ import click
 from .. import options
 from ..usage import Command
 
+SUITES = "solve", "lookup", "evaluate", "simulate", "trial", "next", "cohorts", "three", "large"
+
 
 @click.command(cls=Command)
 @click.argument(
     "suite",
-    type=click.Choice(["solve", "lookup", "evaluate", "simulate", "trial"]),
+    type=click.Choice(SUITES),
+    metavar="[SUITE]",
     default="solve",
 )
 @options.horizon("A horizon to time. Repeats.", multiple=True)
@@ -27,7 +30,8 @@ def bench(
 ) -> None:
     """Time bb on this machine.
 
-    The solve suite repeats Table 2 of Jacko (2019) and adds a larger horizon, beside that paper's
+    SUITE is solve, lookup, evaluate, simulate, trial, next, cohorts, three or large. The default,
+    solve, repeats Table 2 of Jacko (2019) and adds a larger horizon, beside that paper's
     Algorithm 1. Each case is a process of its own.
 
     \b
