@@ -10,7 +10,7 @@ import click
 
 from .. import __version__
 from ..errors import BanditError, InputError
-from . import COMMANDS
+from . import COMMANDS, GROUPS
 from .process import dying_by_signals, settle_environment, settle_stderr
 
 
@@ -23,6 +23,15 @@ class Commands(click.Group):
             return None
         module = import_module(f".commands.{cmd_name}", __package__)
         return cast(click.Command, getattr(module, cmd_name))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in GROUPS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{x.name:{width}}", x.get_short_help_str(limit=200)) for x in commands]
+                )
 
 
 @click.group(
