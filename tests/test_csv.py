@@ -44,3 +44,18 @@ def test_a_study_reads_a_table_with_lists_in_its_cells():
     (row,) = rows(Path("results.csv").read_text())
     assert (row["looks_2"], row["efficacy_1"], row["efficacy_3"]) == ("6", "", "2.0")
     assert not any(" " in cell for cell in row.values())
+
+
+def test_a_solve_gives_its_priors_and_each_tied_arm_a_column():
+    (two,) = rows(run("solve --T 3 --prior-arm 1 2 --prior-arm 3 4 --format csv"))
+    assert [two[f"prior_{arm}_{x}"] for arm in "cd" for x in "ab"] == ["1.0", "2.0", "3.0", "4.0"]
+    assert "best_1" not in two
+    priors = "--prior-arm 1 2 --prior-arm 1 1 --prior-arm 1 1"
+    (solved,) = rows(run("solve --T 3 --arms 3 --out d.h5 --format csv", priors))
+    assert (solved["prior_1_b"], solved["prior_3_b"]) == ("2.0", "1.0")
+    for (row,) in (
+        [solved],
+        *(rows(run(x, "--format csv")) for x in ("info d.h5", "lookup d.h5 0 0 0 0 0 0")),
+    ):
+        cells = [row[name] for name in ("arm", "best_1", "best_2", "best_3")]
+        assert cells == ["2,3", "FALSE", "TRUE", "TRUE"]

@@ -24,7 +24,7 @@ from binarybandit_cli.cli import COMMANDS
         ("lookup 1 2 3 4 d.h5", "design file first"),
         ("evaluate d.h5 --theta 0.3,0.5 --tests", "--theta C D, with blanks"),
         ("evaluate --design ucb --T 20 40", "repeat the flag"),
-        ("evaluate d.h5 --runs 9", "It is for simulate"),
+        ("evaluate d.h5 --trace", "It is for simulate"),
         ("evaluate --T 9 --design thomson", "Did you mean thompson?"),
         ("evaluate --T 9 --design optimal:min-per-arm=5", "optimal:min-per-arm=5: 9 subjects"),
         ("solve -T 3 --horizon 4", "--horizon is given 2 times"),

@@ -162,6 +162,8 @@ force = click.option("--force/--no-force", help="Replace an existing file.")
 
 plot = together(file_option("--plot", help="Draw a picture in a PNG, SVG or PDF file."), force)
 
+dry_run = click.option("--dry-run", is_flag=True, help="Only estimate the time and memory.")
+
 target = click.option(
     "--power",
     type=float,

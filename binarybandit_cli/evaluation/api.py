@@ -6,14 +6,16 @@ from itertools import product
 from typing import Any, Unpack
 
 from ..checks import listed, real
+from ..design import Design
+from ..designs.costs import solving_seconds
 from ..designs.resolve import DesignLike, two_arm_designs
 from ..forward.law import Law, final_law
 from ..inference.boundaries import with_boundaries
-from ..runtime.progress import Progress, shares_of, unwatched
+from ..runtime.progress import Progress, foretell, shares_of, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags, given_in
 from .arms import by_arms
-from .cases import Pair, cases_of
+from .cases import Cases, Pair, cases_of
 from .measures import Evaluation
 from .three_arms import evaluate_three_arms
 
@@ -62,25 +64,43 @@ def evaluate(
     count, settings = by_arms(**given_in(given.pop("flags")), **given)
     if count == 3:
         return [*evaluate_three_arms(design, **settings)]
-    theta, prior_c, prior_d = (settings[name] for name in ("theta", "prior_c", "prior_d"))
-    inferences = tests, unconditional, interval, level
-    asked = [cases_of(theta, grid, null, x, *inferences) for x in _drifts(drift)]
+    del settings["threads"], settings["progress"]
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(threads))
-        designs = two_arm_designs(design, horizon, prior_c, prior_d, stack, flags)
-        for each, cases in product(designs, asked):
-            cases.require_room(each)
+        designs, asked = planned(design, stack, **settings)
+        foretell(2 * solving_seconds(designs, threads))  # a pass takes as long as the solve
         results: list[Evaluation] = []
-        stages = shares_of(progress, [each.problem.horizon**3.5 for each in designs])
-        for each, stage in zip(designs, stages, strict=True):
+        for each, stage in zip(designs, shares_of(progress, [*map(work_of, designs)]), strict=True):
             with each.ready(workers.threads) as ready:
-                ready = asked[0].tested(ready)
-                weights = [4 * ready.stopping.needs_boundaries] + [1] * len(asked)
-                bounding, *parts = shares_of(stage, weights)
-                ready = with_boundaries(ready, workers, bounding)
-                for cases, part in zip(asked, parts, strict=True):
-                    results += cases.evaluate(ready, workers, part)
+                results += rows_of(ready, asked, workers, stage)
     return results
+
+
+def planned(
+    design: Any, stack: ExitStack, horizon: Any, prior_c: Any, prior_d: Any, drift: Any, **rest: Any
+) -> tuple[list[Design], list[Cases]]:
+    """The designs and what is asked of each, all checked, from the settings of `by_arms`."""
+    flags: Any = {name: rest.pop(name) for name in Flags.__annotations__ if name in rest}
+    asked = [cases_of(drift=x, **rest) for x in _drifts(drift)]
+    designs = two_arm_designs(design, horizon, prior_c, prior_d, stack, flags)
+    for each, cases in product(designs, asked):
+        cases.require_room(each)
+    return designs, asked
+
+
+def work_of(design: Design) -> float:
+    return float(design.problem.horizon**3.5)
+
+
+def rows_of(
+    design: Design, asked: Sequence[Cases], workers: Workers, progress: Progress
+) -> list[Evaluation]:
+    design = asked[0].tested(design)
+    weights = [4 * design.stopping.needs_boundaries] + [1] * len(asked)
+    bounding, *parts = shares_of(progress, weights)
+    design = with_boundaries(design, workers, bounding)
+    stages = zip(asked, parts, strict=True)
+    return [row for cases, part in stages for row in cases.evaluate(design, workers, part)]
 
 
 def final_laws(

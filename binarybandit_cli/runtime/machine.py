@@ -24,6 +24,15 @@ LATE_SPACE = 250_000_000  # the compiler, late imports, and the threads that wri
 _M_ARENA_MAX = -8
 
 _cap: ContextVar[int | None] = ContextVar("cap", default=None)
+_demands: ContextVar[list[float] | None] = ContextVar("demands", default=None)
+
+
+class NoRoomError(BanditError):
+    """A job needs more memory than there is."""
+
+    def __init__(self, message: str, size: float = 0.0) -> None:
+        super().__init__(message)
+        self.size = size
 
 
 def size_text(size: float) -> str:
@@ -114,16 +123,35 @@ def _room(reserved: float) -> int:
     return int(max(min(memory_for_job(), address_space() - reserved + PROCESS), 0))
 
 
+@contextmanager
+def demands_noted() -> Iterator[list[float]]:
+    """The sizes that are granted in the block."""
+    token = _demands.set(sizes := list[float]())
+    try:
+        yield sizes
+    finally:
+        _demands.reset(token)
+
+
+def granted(size: float, reserved: float = 0) -> bool:
+    """Whether a job with this forecast may start."""
+    if (allowed := fits(size, reserved) is not False) and (sizes := _demands.get()) is not None:
+        sizes.append(size)
+    return allowed
+
+
 def require_memory(job: str, size: float, remedy: str, reserved: float = 0) -> None:
-    if fits(size, reserved) is False:
-        raise BanditError(
+    if not granted(size, reserved):
+        raise NoRoomError(
             f"{job} needs about {size_text(size)} of memory, and {size_text(_room(reserved))} is "
-            f"available. {remedy}"
+            f"available. {remedy}",
+            size,
         )
 
 
 def require_disk(path: Path, size: float, remedy: str) -> None:
-    if size > (free := shutil.disk_usage(path.resolve().parent).free):
+    """For a file that is to be written, or for files in a folder."""
+    if size > (free := shutil.disk_usage(path if path.is_dir() else path.resolve().parent).free):
         raise BanditError(
             f"{path} needs about {size_text(size)} of disk, and {size_text(free)} is free there. "
             f"{remedy}"

@@ -13,10 +13,11 @@ from ..arrays import Floats
 from ..checks import listed, real, seed_of, whole
 from ..design import Design
 from ..designs.bounds import regret_bound
+from ..designs.costs import solving_seconds
 from ..designs.resolve import DesignLike, arms_of, designs_of
 from ..errors import InputError
 from ..model import CohortProblem, Prior, arm_priors, require_arms, require_modest
-from ..runtime.progress import Progress, shares_of, unwatched
+from ..runtime.progress import Progress, foretell, shares_of, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags
 from .calibration import calibrated
@@ -233,7 +234,8 @@ def games_of(
 def played(games: list[Game], runs: int, workers: Workers, progress: Progress) -> list[Simulation]:
     """Each design is solved, and its boundaries are found, once."""
     results, by_design = [], [list(same) for _, same in groupby(games, lambda game: game.design)]
-    sizes = [sum(game.world.horizon * game.arms for game in same) for same in by_design]
+    sizes = [sum(game.work for game in same) for same in by_design]
+    foretell(solving_seconds([same[0].design for same in by_design], workers.threads))
     for same, stage in zip(by_design, shares_of(progress, sizes), strict=True):
         finding = 3 * same[0].design.stopping.needs_boundaries
         first, *rest = shares_of(stage, [finding, *[1] * len(same)])

@@ -24,7 +24,7 @@ from ..designs.batch import Batch, new_batch
 from ..designs.catalogue import LONGEST_SIMULATED
 from ..designs.compiled import Compiled, asked_scores, compiled
 from ..errors import InputError
-from ..runtime.progress import Progress, unwatched
+from ..runtime.progress import Progress, between, unwatched
 from ..runtime.simd import LANES
 from ..runtime.workers import Workers
 from ..store.cohorts.plans import PlannedDesign
@@ -118,6 +118,10 @@ class Game:
         return len(self.design.problem.priors)
 
     @property
+    def work(self) -> int:
+        return self.design.problem.horizon * self.arms
+
+    @property
     def stretch(self) -> int:
         """The rounds that one filling of the noise lasts."""
         usual = 128 if self.asks else 16 if self.plans else 4096 // self.arms + 4
@@ -168,11 +172,24 @@ class Game:
 
         The log holds `kept` rounds at least.
         """
+        position, player = (
+            self._start(runs, kept),
+            self._cohorts if self.by_cohort else self._rounds,
+        )
+        return ((rounds, position) for rounds in player(position, runs.start))
+
+    def _start(self, runs: range, kept: int = 0) -> Position:
         pulls = max(self.rule.scoring.lookahead, len(self.rule.logs))
         batch = new_batch(self.design.problem.priors, len(runs), pulls)
         tally = new_tally(self.world, batch, self._means(runs), kept, bool(self.looks))
-        position, player = Position(batch, tally), self._cohorts if self.by_cohort else self._rounds
-        return ((rounds, position) for rounds in player(position, runs.start))
+        return Position(batch, tally)
+
+    def memory_for(self, runs: int, threads: int) -> int:
+        """The bytes of the batches that are played at once. Untouched, they cost next to none."""
+        size = min(self._batch_size(runs), runs)
+        batch, tally = self._start(range(size))
+        parts = *batch, *tally, *self._new_noise(batch, 0)
+        return min(threads, -(-runs // size)) * sum(getattr(x, "nbytes", 0) for x in parts)
 
     def _cohorts(self, position: Position, first_run: int) -> Iterator[range]:
         world = self.world
@@ -235,12 +252,13 @@ class Game:
     ) -> Iterator[Result]:
         size = self._batch_size(runs)
         starts = range(0, runs, size)
+        waves = -(-len(starts) // workers.threads)  # the first batch reports for the first wave
 
         def one(start: int) -> Result:
-            first = (lambda done: progress(done / len(starts))) if start == 0 else unwatched
+            first = between(progress, 0, 1 / waves) if start == 0 else unwatched
             return task(range(start, min(start + size, runs)), first)
 
-        return workers.map(one, starts, progress)
+        return workers.map(one, starts, lambda done: progress(max(done, 1 / waves)))
 
     def measure(self, runs: int, workers: Workers, progress: Progress) -> tuple[Measures, Measures]:
         """The means and the standard deviations."""

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 
 from ..errors import BanditError, BusyError, InputError
 from ..runtime.files import PathLike
-from ..runtime.progress import Progress, shares_of
+from ..runtime.machine import require_disk
+from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.workers import thread_count
 from .tasks import Evaluate, Task
 
 PATIENCE = 15  # seconds of waiting, before the user is told
 
 Outcome = bytes | str  # what a task returned, or why it failed
-Runner = Callable[[Sequence[Task]], Iterator[tuple[Task, Outcome]]]
+Runner = Callable[[Sequence[Task], Progress], Iterator[tuple[Task, Outcome]]]
 
 
 def _patiently(job: Callable[[], bytes]) -> Outcome:
@@ -36,8 +37,8 @@ def _patiently(job: Callable[[], bytes]) -> Outcome:
             return str(error) or "There is not enough memory."
 
 
-def attempt(task: Task, threads: int) -> Outcome:
-    return _patiently(partial(task.run, threads))
+def attempt(task: Task, threads: int, progress: Progress = unwatched) -> Outcome:
+    return _patiently(partial(task.run, threads, progress))
 
 
 class Study(NamedTuple):
@@ -65,24 +66,31 @@ def carry_out(
     threads: int | None,
     progress: Progress,
 ) -> Study:
-    count = thread_count(threads)
     with ExitStack() as stack:
-        run: Runner = lambda tasks: ((task, attempt(task, count)) for task in tasks)  # noqa: E731
+        run: Runner = partial(_here, thread_count(threads))
         if scheduler is not None:
             from .cluster import on_cluster
 
-            run = stack.enter_context(on_cluster(scheduler, attempt))
+            on_workers = stack.enter_context(on_cluster(scheduler, attempt))
+            run = lambda tasks, progress: on_workers(tasks)  # noqa: E731
         make_folders(out)
-        return _run_missing(cases, run, progress)
+        return _run_missing(cases, Path(out), run, progress)
 
 
 def _work(task: Task) -> float:
     return float(task.problem.horizon**3.5)
 
 
+def _here(
+    threads: int, tasks: Sequence[Task], progress: Progress
+) -> Iterator[tuple[Task, Outcome]]:
+    for task, stage in zip(tasks, shares_of(progress, [*map(_work, tasks)]), strict=True):
+        yield task, attempt(task, threads, stage)
+
+
 def _failures(tasks: Sequence[Task], run: Runner, progress: Progress) -> dict[Path, str]:
     failed, done, total = {}, 0.0, sum(map(_work, tasks))
-    for task, outcome in run(tasks):
+    for task, outcome in run(tasks, progress):
         if isinstance(task, Evaluate) and isinstance(outcome, bytes):
             outcome = _patiently(partial(task.save, outcome))
         if isinstance(outcome, str):
@@ -91,9 +99,11 @@ def _failures(tasks: Sequence[Task], run: Runner, progress: Progress) -> dict[Pa
     return failed
 
 
-def _run_missing(cases: list[Evaluate], run: Runner, progress: Progress) -> Study:
+def _run_missing(cases: list[Evaluate], out: Path, run: Runner, progress: Progress) -> Study:
     solves = [x for x in dict.fromkeys(case.needs for case in cases) if x and not x.is_done()]
     missing = [case for case in cases if not case.is_done()]
+    size = sum(x.disk_bytes for x in solves) + sum(x.disk_bytes for x in missing)
+    require_disk(out, size, "Free some space, make the study smaller, or write somewhere else.")
     solving, evaluating = shares_of(progress, [sum(map(_work, x)) for x in (solves, missing)])
     unsolved = _failures(solves, run, solving)
     failed = {x.path: unsolved[x.needs.path] for x in cases if x.needs and x.needs.path in unsolved}

@@ -9,7 +9,7 @@ from ..checks import whole
 from ..design import Design
 from ..errors import InputError
 from ..evaluation.cases import Cases
-from ..runtime.progress import unwatched
+from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..simulation.api import Simulation, games_of, played
 from ..simulation.runs import MAX_RUNS, Game
@@ -33,8 +33,10 @@ class Sampling(NamedTuple):
             raise InputError("--runs needs true success rates. Give --theta, --null or --grid.")
         return games_of(design, None, cases.thetas, self.seed, None, cases.tests, {}, ExitStack())
 
-    def results(self, design: Design, cases: Cases, workers: Workers) -> Iterator[dict[str, Any]]:
-        for x in played(self.games(design, cases), self.runs, workers, unwatched):
+    def results(
+        self, design: Design, cases: Cases, workers: Workers, progress: Progress
+    ) -> Iterator[dict[str, Any]]:
+        for x in played(self.games(design, cases), self.runs, workers, progress):
             assert x.means
             thetas = {"theta_c": x.means[0], "theta_d": x.means[1]}
             yield thetas | {name: getattr(x, name) for name in SIMULATED}

@@ -26,12 +26,16 @@ from ..model import Problem
 from ..planning.api import solve
 from ..runtime.files import new_file
 from ..runtime.identity import is_self_contained
-from ..runtime.progress import unwatched
+from ..runtime.progress import Progress, unwatched
 from ..runtime.workers import Workers
 from ..schedule import Flags, Schedule, Stopping
+from ..solver.protocol import Job
+from ..solver.run import solver_for
 from ..store.header import fingerprint
 from ..store.layouts import open_design
 from .sampling import Sampling
+
+ROW_BYTES = 2000  # in its case's file and in the table
 
 
 @dataclass(frozen=True)
@@ -47,18 +51,28 @@ class Solve:
                 return True
         return False
 
+    @property
+    def disk_bytes(self) -> int:
+        return solver_for(self.problem).estimate(Job(1, stored=True)).design_bytes
+
     def is_present(self) -> bool:
         """Listing its folder makes NFS forget that the file was missing."""
         return self.path.name in os.listdir(self.path.parent) and self.path.exists()
 
-    def run(self, threads: int) -> bytes:
+    def run(self, threads: int, progress: Progress = unwatched) -> bytes:
         if self.is_present():
             if self.is_done():
                 return b""
             with self.path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             self.path.rename(self.path.with_name(f"displaced-{digest[:16]}.h5"))
-        solve(**vars(self.problem), out=self.path, force=self.force, threads=threads)
+        solve(
+            **vars(self.problem),
+            out=self.path,
+            force=self.force,
+            threads=threads,
+            progress=progress,
+        )
         return b""
 
 
@@ -100,7 +114,7 @@ class Evaluate:
             return lines.endswith(self._seal(lines[: -len(self._seal(b""))]))
         return False
 
-    def run(self, threads: int) -> bytes:
+    def run(self, threads: int, progress: Progress = unwatched) -> bytes:
         """Its rows, as lines of JSON."""
         problem = self.problem
         if self.needs and not self.needs.is_present():
@@ -113,14 +127,20 @@ class Evaluate:
                 design = replace(design, solved=stack.enter_context(open_design(self.needs.path)))
                 if design.base.fingerprint != fingerprint(problem, 64):
                     raise BanditError("Its design has changed since the study began. Run it again.")
-            results = self._results(design.under(self.schedule, self.stopping), workers)
+            results = self._results(design.under(self.schedule, self.stopping), workers, progress)
             return b"".join(json.dumps(result).encode() + b"\n" for result in results)
 
-    def _results(self, design: Design, workers: Workers) -> Iterator[dict[str, Any]]:
+    def _results(
+        self, design: Design, workers: Workers, progress: Progress
+    ) -> Iterator[dict[str, Any]]:
         if self.sampling:
-            return self.sampling.results(design, self.cases, workers)
+            return self.sampling.results(design, self.cases, workers, progress)
         self.cases.require_room(design)
-        return map(vars, self.cases.evaluate(design, workers, unwatched))
+        return map(vars, self.cases.evaluate(design, workers, progress))
+
+    @property
+    def disk_bytes(self) -> int:
+        return ROW_BYTES * max(sum(len(x.pairs()[0]) for x in self.cases.points), 1)
 
     def save(self, lines: bytes) -> bytes:
         with new_file(self.path, force=True) as file:

@@ -173,8 +173,15 @@ def _fields(problem: AnyProblem, mask: int) -> dict[str, Any]:
     )
 
 
+def best_arms(mask: int, arms: int) -> dict[str, str]:
+    """For CSV. With more than two arms, `arm` lists those that tie, so each also has a column."""
+    cells = {f"best_{arm + 1}": "TRUE" if mask >> arm & 1 else "FALSE" for arm in range(arms)}
+    return cells if arms > 2 else {}
+
+
 def csv_header(problem: AnyProblem) -> str:
-    return ",".join([*problem.counts, *_fields(problem, 1)]) + "\n"
+    names = *problem.counts, *_fields(problem, 1), *best_arms(1, len(problem.priors))
+    return ",".join(names) + "\n"
 
 
 def _ending(problem: AnyProblem, mask: int, style: str) -> str:
@@ -183,6 +190,7 @@ def _ending(problem: AnyProblem, mask: int, style: str) -> str:
     if style == "json":
         return json.dumps(fields).removeprefix("{") + "\n"
     if style == "csv":
+        fields |= best_arms(mask, len(problem.priors))
         return ",".join(f'"{x}"' if "," in str(x) else str(x) for x in fields.values()) + "\n"
     if isinstance(problem, Problem) and problem.randomize < 1:
         return f"{fields['arm']} {0.5 if mask == Action.EITHER else problem.randomize}\n"

@@ -61,6 +61,7 @@ def problems_of(designs: Any, settings: dict[str, Any]) -> dict[str, Any]:
 @options.priors(None)
 @arm_options
 @click.option("--list", "listing", is_flag=True, help="Describe the named designs.")
+@options.dry_run
 @options.plot
 @options.target
 @options.computing
@@ -69,6 +70,7 @@ def evaluate(
     files: tuple[str, ...],
     names: tuple[str, ...],
     listing: bool,
+    dry_run: bool,
     plot: str | None,
     force: bool,
     power: float | None,
@@ -92,6 +94,7 @@ def evaluate(
     from ...evaluation import api as evaluating
     from ...evaluation.measures import records_of
     from ..progress import working
+    from ..render.costs import print_costs
     from ..render.evaluation_plots import draw_evaluations
     from ..render.evaluation_tables import print_evaluations
     from ..render.output import emit
@@ -102,6 +105,13 @@ def evaluate(
         return
     designs = options.all_designs(files, names)
     arms, settings = settled(designs, settings)
+    if dry_run:
+        from ...evaluation.forecast import forecast_evaluation
+
+        with working("Trying", show=False):
+            costs = forecast_evaluation(designs, arms, **settings)
+        print_costs("evaluation", costs._asdict(), style)
+        return
     if arms == 3:
         report_three_arms(designs, settings, bool(plot or power), progress, style)
         return

@@ -46,6 +46,7 @@ def info(
     from ...store.header import settings_of
     from ...store.layouts import open_design
     from ...store.strips.file import of_two_arms
+    from ...text.statelist import best_arms
     from ..render.output import emit
 
     if theta and plot is None:
@@ -91,4 +92,6 @@ def info(
             "verified": verify or style == "table" and "not checked: add --verify",
         }
     del record["seconds"]
+    if style == "csv":
+        record |= best_arms(solution.action, len(problem.priors))
     emit([record], style)

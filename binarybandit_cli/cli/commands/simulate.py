@@ -43,7 +43,9 @@ def parse_means(text: str) -> list[float]:
 @options.prior_arm
 @click.option("--bounds", is_flag=True, help="Add the regret bounds of etc and ucb.")
 @click.option("--trace", is_flag=True, help="Print the first run, round by round.")
+@options.dry_run
 @options.plot
+@options.target
 @options.computing
 @options.common
 def simulate(
@@ -54,8 +56,10 @@ def simulate(
     tests: bool,
     bounds: bool,
     trace: bool,
+    dry_run: bool,
     plot: str | None,
     force: bool,
+    power: float | None,
     progress: bool | None,
     style: str,
     **settings: Any,
@@ -70,24 +74,34 @@ def simulate(
     """
     from ...simulation import api as simulating
     from ..progress import working
+    from ..render.costs import print_costs
     from ..render.output import emit, write_rows
-    from ..render.plots import picture
+    from ..render.plots import picture, target_of
     from ..render.simulation_plots import draw_simulations
     from ..render.simulation_tables import print_simulations
 
     designs = options.all_designs(files, names)
     settings["means"] = list(map(parse_means, dict.fromkeys(means)))
+    target = target_of(power, plot)
     if trace:
-        for flag, given in {"--plot": plot, "--bounds": bounds, "--tests": tests}.items():
+        others = {"--plot": plot, "--bounds": bounds, "--tests": tests, "--dry-run": dry_run}
+        for flag, given in others.items():
             if given:
                 raise InputError(f"Leave out either --trace or {flag}.")
         out = sys.stdout
         with working("Tracing", show=False):
             write_rows(simulating.Round._fields, simulating.trace(designs, **settings), style, out)
         return
+    if dry_run:
+        from ...simulation.forecast import forecast_simulation
+
+        with working("Trying", show=False):
+            costs = forecast_simulation(designs, runs=runs, tests=tests, **settings)
+        print_costs("simulation", costs._asdict(), style)
+        return
     with picture(plot, force) as draw, working("Simulating", progress) as report:
         results = simulating.simulate(designs, runs=runs, tests=tests, **settings, progress=report)
-        draw(draw_simulations, results, bounds)
+        draw(draw_simulations, results, bounds, target)
     if style == "table":
         print_simulations(results, bounds)
     else:

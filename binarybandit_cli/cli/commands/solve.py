@@ -22,6 +22,13 @@ def solution_fields(solution: "Solution") -> dict[str, Any]:
     return fields | {"action": int(solution.action)}
 
 
+def _priors(arms: int, prior_arm: Any, prior_c: Any, prior_d: Any, **_: Any) -> dict[str, Any]:
+    from ...model import arm_priors
+
+    priors = arm_priors(prior_arm, arms) if prior_arm or arms > 2 else (prior_c, prior_d)
+    return {"priors": priors} if arms > 2 else {"prior_c": priors[0], "prior_d": priors[1]}
+
+
 @click.command(cls=Command)
 @options.horizon("Number of subjects.", required=True)
 @options.priors((1.0, 1.0))
@@ -103,7 +110,9 @@ def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> 
       bb solve --T 120 --cohort 10 --delay 4 --look 40 --look 80 --out trial.h5
     """
     from ...planning import api as solving
+    from ...text.statelist import best_arms
     from ..progress import working
+    from ..render.costs import print_costs
     from ..render.output import emit
 
     out = settings["out"]
@@ -111,13 +120,13 @@ def solve(style: str, dry_run: bool, progress: bool | None, **settings: Any) -> 
         raise InputError(f"--out stores the design in HDF5, so {out} would mislead. End it in .h5.")
     if dry_run:
         estimate = solving.estimate(**settings)
-        emit([{"horizon": settings["horizon"], **estimate._asdict()}], style)
-        if style == "table" and not estimate.fits:
-            verdict = "may" if estimate.fits is None else "will"
-            click.echo(f"\nThis solve {verdict} not fit in the memory that is available here.")
+        print_costs("solve", {"horizon": settings["horizon"], **estimate._asdict()}, style)
         return
     with working("Solving", progress) as report:
         solution = solving.solve(**settings, progress=report)
-    emit([solution_fields(solution) | ({"design": out} if out and style == "table" else {})], style)
+    record = solution_fields(solution) | ({"design": out} if out and style == "table" else {})
+    if style == "csv":
+        record |= _priors(**settings) | best_arms(solution.action, settings["arms"])
+    emit([record], style)
     if style == "table" and solution.proportion is None:
         click.echo("\nThe value includes rewards or penalties. For successes, use bb evaluate.")

@@ -3,13 +3,17 @@
 from math import log10
 
 from ...errors import TooLargeError
-from ...runtime.machine import fits, memory_for_job, size_text
+from ...runtime.machine import NoRoomError, granted, memory_for_job, size_text
 from ...schedule import Schedule
 from ...store.cohorts.shape import MAX_SIZE
 
 MAX_HISTORIES = 2**24
 
 WAYS_OUT = "Use a larger cohort, a shorter delay or a lower horizon, or use bb simulate."
+
+
+class _NoRoomToBeExactError(NoRoomError, TooLargeError):
+    pass
 
 
 def require_listable(schedule: Schedule, horizon: int) -> None:
@@ -29,9 +33,10 @@ def require_listable(schedule: Schedule, horizon: int) -> None:
 
 
 def require_fit(schedule: Schedule, horizon: int, size: float, reserved: float = 0) -> None:
-    if fits(size, reserved) is False:
-        raise TooLargeError(
+    if not granted(size, reserved):
+        raise _NoRoomToBeExactError(
             f"{schedule} at T = {horizon} is too large to be exact. It needs about "
             f"{size_text(size)} of memory, and {size_text(memory_for_job())} is available. "
-            f"{WAYS_OUT}"
+            f"{WAYS_OUT}",
+            size,
         )
