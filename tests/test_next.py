@@ -220,11 +220,17 @@ def test_a_pipe_in_and_csv_out():
     ("text", "cause"),
     [
         ("a,501,500\nb,1,2", "Line 2: there are 501 successes"),
-        ("a,1,2\nA,1,2", "listed twice"),
+        ("a,1,2\nA,1,2", "Line 3: the arm 'A' is listed twice .see line 2"),
         ("a,1,2\nb,,2", "Line 3: the count successes is missing"),
         ("a,1,2\nb,0.5,2", "fractional"),
-        ("a,1,2\n,1,2", "every arm a name"),
+        ("a,1,2\n,1,2", "Line 3: the name is missing"),
         ("a,1,2\nb,1,2\nTotal,9,9", "not the sum"),
+        ("a,1,2\nb,1,3\nYhteensä,2,5", "Line 4: .* is the sum of the others.* --arms 2"),
+        ("a,1,2\nb,1,3\nTotal (unique),2,4", "Line 4: .* named like a total"),
+        ("a,1,2\nb,3,4\nAverage,2,3\nTotal,4,6", "Line 4: .* named like a total"),
+        ("a,0,0\nb,0,0\nAll variants,0,0", "Line 4: .* named like a total"),
+        ('a,12,"250,000"\nb,1,2', "could mean 250 or 250000. Write"),
+        ('a,"1,0","2,000"\nb,1,"2,500"', "could mean 2 or 2000"),
         ("a,1,2", "2 to 100 arms"),
         ("a,1,2\nb,1,1000000001", "1,000,000,000"),
     ],
@@ -235,13 +241,64 @@ def test_bad_tables(text, cause):
         bb.next_cohort(Path("totals.csv"))
 
 
+def table_of(text, **settings):
+    Path("totals.csv").write_text("arm;successes;subjects\n" + text.replace(" ", "\n"))
+    return [x.subjects for x in bb.next_cohort(Path("totals.csv"), **settings)]
+
+
+@pytest.mark.parametrize(
+    ("text", "subjects"),
+    [
+        ("a;0;0 b;0;0 c;0;0", [0, 0, 0]),
+        ("a;0;0 b;0;0 Total;0;0", [0, 0]),
+        ("a;0;0 b;3;9 c;3;9", [0, 9, 9]),
+        ("a;1;5 b;1;5 Control;2;10", [5, 5, 10]),
+        ("a;612;250,000 b;1;2,000", [250_000, 2000]),
+        ("a;1;250,000 b;1;7,512", [250_000, 7512]),
+        ("a;7,000;1,000,000 b;1;2,000", [10**6, 2000]),
+        ("a;612;20.000 b;688;20.500", [20_000, 20_500]),
+    ],
+)
+def test_tables_that_settle_their_own_doubts(text, subjects):
+    assert table_of(text) == subjects
+
+
+def test_the_number_of_arms_settles_a_row():
+    text = "a;1;5 b;1;5 x;2;10"
+    assert (table_of(text, arms=2), table_of(text, arms=3)) == ([5, 5], [5, 5, 10])
+    with pytest.raises(bb.InputError, match="counts for 2 arms, and --arms is 3"):
+        table_of("a;1;5 b;1;5 Total;2;10", arms=3)
+
+
+def test_no_arm_wins_by_a_flat_prior_alone():
+    out = run("next --counts 0/0,30/1000 --stop-if-best 0.95")
+    assert "decision: continue\nArm 1 has no subjects" in out
+    settings = {"prior_arm": [(3e4, 97e4), (1, 1)], "stop_if_best": 0.95, "control_arm": 2}
+    for new, decision in {"0/0": "continue", "5/1000": "1", "90/1000": "2"}.items():
+        assert bb.next_cohort(f"0/0,{new}", **settings)[0].decision == decision
+
+
+def test_the_last_cohort_is_cut_short():
+    assert sum(x.allocate for x in bb.next_cohort(COUNTS, 1000, horizon=1600)) == 100
+
+
+def test_a_table_under_any_name_and_locale():
+    Path("totals").write_text("arm,successes,subjects\nété,1,2\nb,1,2\n", encoding="utf-8")
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "été" in run("next totals", env=plain)
+    Path("t.xlsx").write_bytes(b"PK\3\4\0")
+    assert "t.xlsx: The input is not UTF-8 text. Save" in error("next t.xlsx")
+    assert "no column called successes or subjects" in error("next", stdin="arm,sent,clicks\n")
+    assert "one design" in error("next c.h5 --counts 3/5,2/5 --design thompson")
+
+
 def test_bad_flags():
     assert "Arm 2: There are 500 successes" in error("next --counts 15/500,500/20")
     assert "successes/subjects" in error("next --counts 15,20")
     for cause, settings in {
         "add up to 1.2": {"floor": 0.4},
         "needs a horizon": {"design": "whittle"},
-        "no room": {"design": "ucb", "horizon": 1500},
+        "is over": {"design": "ucb", "horizon": 1500},
         "order of the subjects": {"design": "etc:m=5"},
         "no arm 'x'": {"control_arm": "x"},
     }.items():

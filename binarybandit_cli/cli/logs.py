@@ -77,7 +77,7 @@ trial_options = options.together(
     click.option(
         "--control-arm",
         metavar="LABEL",
-        help="The arm with which the others are compared.  [default: the first]",
+        help="The label or number of the arm that the others are compared with.  [default: the first]",
     ),
     click.option(
         "--success",
@@ -132,11 +132,19 @@ def require_exportable(journal: str | None, out: str) -> None:
         raise InputError(f"{out} already exists. Choose another name for --journal-csv.")
 
 
+def is_design_file(path: str) -> bool:
+    from h5py import is_hdf5
+
+    return os.path.isfile(path) and os.access(path, os.R_OK) and bool(is_hdf5(path))
+
+
 def trial_arguments(settings: dict[str, Any], needs_log: bool = True) -> dict[str, Any]:
     """The settings as the library takes them. With no log named, it is stdin."""
     from ..trial.form import LogFormat
 
     files = list(settings.pop("files"))
+    if len(files) == 2 and not is_design_file(files[0]) and is_design_file(files[1]):
+        raise InputError(f"Name the design first, and then the log: {files[1]} {files[0]}")
     if settings["design"] is None and files:
         settings["design"] = Path(files.pop(0))
     if not files and needs_log and sys.stdin and not sys.stdin.isatty():

@@ -1,4 +1,4 @@
-"""The surroundings of the process: its environment, its stderr and its signals."""
+"""The surroundings of the process: its environment, its streams and its signals."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from typing import Any, NoReturn
 
 # Numba's other settings are for debugging it. They print to stdout, slow kernels or break them.
@@ -21,6 +22,8 @@ def settle_environment() -> None:
             del os.environ[name]
     os.environ["NUMBA_DISABLE_JIT"] = "0"  # which overrides a .numba_config.yaml
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads take long to start, and bb has its own
+    if isinstance(sys.stdout, TextIOWrapper):  # names go out as they came in, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
 def settle_stderr() -> None:

@@ -186,5 +186,11 @@ class Table:
         return count > max(self.columns) or set(range(count)) <= set(self.columns)
 
 
+def with_numbers(places: dict[str, int]) -> dict[str, int]:
+    """Places by name, and also by their numbers from 1, unless a number could mean two."""
+    numbers = {str(at + 1): at for at in places.values()}
+    return places if any(map(str.isdigit, places)) else places | numbers
+
+
 def name_key(name: str) -> str:
     return name.strip().casefold()

@@ -1,21 +1,20 @@
 """Each arm's successes and subjects, from a line of text, a table or Python values."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..checks import items, listed, whole
 from ..errors import InputError, prefixed
-from ..text.statelist import parse_count
 from ..text.tables import NOT_UTF8, SEPARATORS, Table, line_error, name_key, split, undecoded
+from .numerals import number, thousands_marks
+from .summaries import arms_among
 
 MAX_ARMS, MAX_COUNT = 100, 10**9
 NAME_COLUMNS = "name", "variant", "arm"  # the first that a table has names its arms
 EXAMPLE = "Counts are successes/subjects with commas between, as in 15/500,20/500"
-
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,'\s])\d{3})(?:\1\d{3})*")
-_TOTAL = re.compile(r"((grand )?totals?|sum|all|overall)?:?", re.IGNORECASE)
 
 
 class Count(NamedTuple):
@@ -39,26 +38,24 @@ def _count(name: Any, successes: Any, subjects: Any) -> Count:
     return Count(None if name is None else str(name), s, n)
 
 
-def _number(name: str, cell: str) -> int:
-    """A count, perhaps with its thousands set apart. 1,000 alone might be 1."""
-    if _GROUPED.fullmatch(text := cell.strip()) and not re.fullmatch(r"\d+,000", text):
-        return int(re.sub(r"\D", "", text))
-    return parse_count(name, text)
+def _parsed(name: str | None, successes: str, subjects: str, marks: Collection[str] = ()) -> Count:
+    return _count(name, number("successes", successes, marks), number("subjects", subjects, marks))
 
 
-def _parsed(name: str | None, successes: str, subjects: str) -> Count:
-    return _count(name, _number("successes", successes), _number("subjects", subjects))
-
-
-def _checked(counts: Sequence[Count]) -> list[Count]:
+def _checked(counts: Mapping[int, Count], place: str) -> list[Count]:
+    """Each is under the number of its `place`: a line or an arm."""
     if not 2 <= len(counts) <= MAX_ARMS:
         raise InputError(f"Give counts for 2 to {MAX_ARMS} arms, not {len(counts)}.")
-    names = Counter(name_key(x.name) for x in counts if x.name)
-    if 0 < names.total() < len(counts):
-        raise InputError("Give every arm a name, or none.")
-    for name in (name for name, times in names.items() if times > 1):
-        raise InputError(f"The arm {name!r} is listed twice. Give its totals so far, once.")
-    return list(counts)
+    firsts: dict[str, int] = {}
+    for at, (name, *_) in counts.items():
+        if not name and any(x.name for x in counts.values()):
+            raise InputError(f"{place} {at}: the name is missing. Give every arm a name, or none.")
+        if name and (first := firsts.setdefault(name_key(name), at)) != at:
+            raise InputError(
+                f"{place} {at}: the arm {name!r} is listed twice (see {place.lower()} {first}). "
+                "Give its totals so far, once."
+            )
+    return list(counts.values())
 
 
 def is_counts(text: str) -> bool:
@@ -78,14 +75,13 @@ def _in_text(text: str) -> Iterator[Count]:
 def counts_of(given: Any) -> list[Count]:
     """From text such as A=15/500,B=20/500, from pairs, or from a mapping of names to pairs."""
     if isinstance(given, str):
-        return _checked(list(_in_text(given)))
+        return _checked(dict(enumerate(_in_text(given), 1)), "Arm")
     named = given.items() if isinstance(given, Mapping) else ((None, x) for x in listed(given))
-    return _checked(
-        [
-            x if isinstance(x, Count) else _count(name, *items("An arm's counts", x, 2))
-            for name, x in named
-        ]
+    counts = (
+        x if isinstance(x, Count) else _count(name, *items("An arm's counts", x, 2))
+        for name, x in named
     )
+    return _checked(dict(enumerate(counts, 1)), "Arm")
 
 
 def _open_table(descriptor: int, columns: Columns) -> Table:
@@ -96,7 +92,8 @@ def _open_table(descriptor: int, columns: Columns) -> Table:
     if not table.header:
         remedy = "For other names, see --arm-column, --successes-column and --subjects-column."
         empty = InputError(f"The input is empty. It needs {wanted}.")
-        raise table.no_header(wanted, remedy) if titles else empty
+        lacking = f"a header, and found no column called {' or '.join(table.names)}"
+        raise table.no_header(lacking, remedy) if titles else empty
     if table.columns[0] == table.columns[1]:
         raise InputError("The successes and the subjects need a column each.")
     for line in titles:
@@ -110,36 +107,33 @@ def _open_table(descriptor: int, columns: Columns) -> Table:
     return table
 
 
-def _rows(table: Table) -> Iterator[Count]:
+@contextmanager
+def _on_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise line_error(line, error) from None
+
+
+def _rows(table: Table) -> Iterator[tuple[int, Sequence[str]]]:
+    """Each line's successes, subjects and any name."""
     for chunk in table.chunks(lambda cells: cells[0].isdigit()):
         for row, line in zip(*chunk, strict=True):
-            try:
-                if cells := table.cells(row, ragged=True):
-                    successes, subjects, name, *_ = *cells, None
-                    if name and undecoded(name):
-                        raise InputError(f"the arm's name {NOT_UTF8}")
-                    yield _parsed(name, successes or "", subjects or "")
-            except InputError as error:
-                raise line_error(line, error) from None
+            with _on_line(line):
+                cells = table.cells(row, ragged=True)
+                if cells and any(map(undecoded, cells[2:])):
+                    raise InputError(f"the arm's name {NOT_UTF8}")
+            if cells:
+                yield line, cells
 
 
-def _is_total(count: Count, counts: Sequence[Count]) -> bool:
-    """Whether it is a spreadsheet's row of sums."""
-    if count.name is None or not _TOTAL.fullmatch(count.name):
-        return False
-    sums = sum(x.successes for x in counts), sum(x.subjects for x in counts)
-    if len(counts) > 2 and sums == (2 * count.successes, 2 * count.subjects):
-        return True
-    if "total" in count.name.lower():
-        raise InputError(f"The row {count.name} is not the sum of the others. Is an arm missing?")
-    return False
-
-
-def read_counts(descriptor: int, columns: Columns) -> list[Count]:
+def read_counts(descriptor: int, columns: Columns, arms: int | None) -> list[Count]:
     """From a table with a row for each arm."""
-    counts = []
-    for count in _rows(_open_table(descriptor, columns)):
-        counts.append(count)
-        if len(counts) > MAX_ARMS + 1:
-            raise InputError(f"There are over {MAX_ARMS} rows. Give each arm's totals, once.")
-    return _checked([x for x in counts if not _is_total(x, counts)])
+    rows = dict(islice(_rows(_open_table(descriptor, columns)), 2 * MAX_ARMS))
+    if len(rows) == 2 * MAX_ARMS:
+        raise InputError(f"There are over {MAX_ARMS} rows. Give each arm's totals, once.")
+    marks, counts = thousands_marks([(x[0], x[1]) for x in rows.values()]), {}
+    for line, (successes, subjects, *name) in rows.items():
+        with _on_line(line):
+            counts[line] = _parsed(name[0] if name else None, successes, subjects, marks)
+    return _checked(arms_among(counts, arms), "Line")

@@ -30,6 +30,7 @@ class Request(NamedTuple):
     stopping: Stopping
     pending: Sequence[int]
     random: np.random.Generator
+    unknown: Sequence[int] = ()  # arms that cannot win, having no subjects and a flat prior
 
 
 class Split(NamedTuple):
@@ -47,7 +48,8 @@ def whole_numbers(shares: Floats, cohort: int, random: np.random.Generator) -> I
 def _decided(split: Split, request: Request, best: Floats) -> Split:
     """After a stop, everyone gets the winner, or else the control."""
     if request.stopping.stop_if_best:
-        split = split._replace(decision=int(winners(request.stopping, best)))
+        winner = int(winners(request.stopping, best))
+        split = split._replace(decision=CONTINUE if winner in request.unknown else winner)
     if split.decision in (None, CONTINUE):
         return split
     given = np.arange(len(best)) == max(split.decision or 0, 0)
@@ -104,21 +106,23 @@ def design_for(
     priors: Sequence[Prior | None],
     request: Request,
     stack: ExitStack,
-) -> Design:
-    """A rule that does not look ahead to the end needs no horizon."""
+) -> tuple[Design, Request]:
+    """With the cohort cut short at any horizon. Only a rule that looks ahead needs one."""
     from ..designs.resolve import needs_horizon, state_designs
 
     endless = horizon is None and not needs_horizon(given)
     design, *others = state_designs(given, MAX_ROUNDS if endless else horizon, priors, stack, {})
     if others:
         raise InputError("A cohort follows one design. Name only one.")
-    left, cohort = design.problem.horizon - int(request.state.sum()), request.cohort or 1
-    if not endless and left < (1 if design.scoring.kind == PLANNED else cohort):
+    if endless:
+        return design, request
+    if (left := design.problem.horizon - int(request.state.sum())) < 1:
         raise InputError(
-            f"The horizon is {design.problem.horizon:,}, and {request.state.sum():,} subjects "
-            f"are counted, so there is no room for {cohort:,} more."
+            f"The test is over: the horizon is {design.problem.horizon:,}, and "
+            f"{request.state.sum():,} subjects are counted."
         )
-    return design
+    short = design.scoring.kind != PLANNED and left < (request.cohort or 1)
+    return design, request._replace(cohort=left) if short else request
 
 
 def split_by(design: Design, request: Request, best: Floats) -> Split:

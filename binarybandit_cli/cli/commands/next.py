@@ -1,5 +1,6 @@
 """bb next"""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,25 +9,39 @@ import click
 
 from ...errors import InputError
 from .. import options
+from ..logs import is_design_file
 from ..usage import Command, File
 
 TABLES = ".csv", ".tsv", ".txt"
+
+
+def _is_table(word: str) -> bool:
+    """By its ending, or else by what it holds. A design's name is explained as a design."""
+    if word == "-" or word.lower().endswith(TABLES):
+        return True
+    if word.lower().endswith((".h5", ".hdf5", ".py")) or ".py:" in word:
+        return False
+    from ...designs.resolve import is_named
+
+    return not (is_design_file(word) if os.path.exists(word) else is_named(word))
 
 
 def _sources(files: tuple[str, ...], design: str | None, counts: str | None) -> tuple[Any, Any]:
     """The counts and the design. With no counts named, they are on stdin."""
     from ...totals.counts import is_counts
 
-    tables: list[Any] = [Path(x) for x in files if x == "-" or x.lower().endswith(TABLES)]
+    tables: list[Any] = [Path(x) for x in files if _is_table(x)]
     designs: list[Any] = [Path(x) for x in files if Path(x) not in tables] + [design] * bool(design)
     if counts is not None:
         tables.append(counts if is_counts(counts) and not Path(counts).is_file() else Path(counts))
     if not tables and sys.stdin and not sys.stdin.isatty():
         tables = [Path("-")]
-    if len(tables) != 1 or len(designs) > 1:
-        raise InputError(
-            "Give the counts once, as in --counts 15/500,20/500, and one design at most."
-        )
+    if len(designs) > 1:
+        raise InputError(f"A cohort follows one design. Give {designs[0]} or {designs[1]}.")
+    if len(tables) > 1:
+        raise InputError(f"Give the counts once: {tables[0]} or {tables[1]}. Neither is a design.")
+    if not tables:
+        raise InputError("Give the counts, as a table or as in --counts 15/500,20/500.")
     return tables[0], designs[0] if designs else "thompson"
 
 
@@ -43,6 +58,9 @@ def _sources(files: tuple[str, ...], design: str | None, counts: str | None) -> 
 @click.option("--cohort", type=int, metavar="B", help="The subjects to share out.  [default: 1]")
 @click.option("--design", metavar="NAME", help=f"{options.NAMED}  [default: thompson]")
 @options.horizon("The subjects in the whole test, for a design that looks ahead to its end.")
+@click.option(
+    "--arms", type=int, metavar="K", help="Their number, to tell an arm from a row of totals."
+)
 @options.prior_arm
 @click.option("--floor", default=0.0, metavar="X", help="The least share of any arm.")
 @click.option("--control-share", default=0.0, metavar="X", help="The least share of the control.")
@@ -89,6 +107,6 @@ def next(
     with redirect_stdout(sys.stderr):
         rows = next_cohort(table, design=rule, **settings)
     if style == "table":
-        print_shares(rows)
+        print_shares(rows, settings["stop_if_best"])
     else:
         emit([{name: x for name, x in vars(row).items() if x is not None} for row in rows], style)

@@ -13,7 +13,7 @@ def _probability(p: float) -> str:
     return "<0.0001" if p < 1e-4 else ">0.9999" if p > 0.9999 else f"{p:.4f}"
 
 
-def print_shares(rows: Sequence[ArmShare]) -> None:
+def print_shares(rows: Sequence[ArmShare], stop_if_best: float | None) -> None:
     named = rows[0].name is not None
     header = [
         "arm",
@@ -32,3 +32,6 @@ def print_shares(rows: Sequence[ArmShare]) -> None:
     print_table(cells, header, left=1 + named)
     if rows[0].decision:
         click.echo(f"\ndecision: {printable(rows[0].decision)}")
+    leader = max(rows, key=lambda row: row.prob_best)
+    if leader.decision == "continue" and stop_if_best and leader.prob_best >= stop_if_best:
+        click.echo(f"Arm {leader.arm} has no subjects yet, and cannot win by a flat prior alone.")
