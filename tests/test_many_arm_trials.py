@@ -78,7 +78,7 @@ def test_a_third_arm_is_counted(words):
 @pytest.mark.parametrize(
     ("words", "label"),
     [
-        ("--arm-labels 'a, 1 mg' 'a, 2 mg' log.csv", "a, 2 mg"),
+        ("--arm-labels 'a, 1 mg' 'a, 2 mg' log.csv --arms 2", "a, 2 mg"),
         ("log.csv --arm-labels -1 1", "1"),
         ("--arm-labels x, y, z log.csv", "z"),
         ("--config labels.toml log.csv", "low dose"),
@@ -102,8 +102,8 @@ def test_ways_to_give_labels(design60, words, label):
         ("equal", {"arms": 101}, "from 2 to 100"),
         ("equal", {"form": {"arm_labels": "C,D,c"}}, "different labels"),
         ("equal", {"arms": 3, "form": {"control_arm": "F"}}, "F is none of C, D and E"),
-        ("equal", {"form": {"control_arm": "D"}}, "Put D first"),
-        ("myopic:control=0.4", {"arms": 3, "form": {"control_arm": "D"}}, "Put D first"),
+        ("equal", {"form": {"control_arm": "D"}}, "the first arm, C. Leave out"),
+        ("myopic:control=0.4", {"arms": 3, "form": {"control_arm": "2"}}, "keep its arms in"),
         ("equal", {"arms": 3, "prior_c": (1, 2)}, "only --prior-arm"),
         ("equal", {"arms": 3, "compute": "exact"}, "exact is for two arms"),
         ("equal", {"arms": 3, "look": 2}, "--stop-if-best"),
@@ -116,6 +116,72 @@ def test_refusals(design, settings, message):
     form, horizon = settings.pop("form", {}), None if design == THREE else 4
     with pytest.raises(bb.InputError, match=message):
         bb.analyze(design, LOG, horizon=horizon, form=bb.LogFormat(**form), **settings)
+
+
+@pytest.mark.parametrize(
+    ("labels", "arms"),
+    [("P,Low,High dose", None), ("P,High dose", 2), ("P,Low dose,High dose", 3), ("P, L H", None)],
+)
+def test_labels_that_a_shell_has_split_bind_no_journal(labels, arms):
+    settings = {"horizon": 9, "journal": "trial.db"}
+    split, whole = bb.LogFormat(arm_labels=labels.split()), bb.LogFormat(arm_labels=labels)
+    with pytest.raises(bb.InputError, match=f"quote the whole list: --arm-labels '{labels}'"):
+        bb.allocate("equal", write_log([]), "1", KEY, form=split, arms=arms, **settings)
+    assert bb.allocate("equal", "log.csv", "1", KEY, form=whole, **settings).label in labels
+
+
+def test_a_trial_with_a_comma_in_a_label_carries_on():
+    settings = {"horizon": 9, "form": bb.LogFormat(arm_labels=["placebo", "drug, 5 mg"])}
+    bb.allocate("equal", write_log([]), "1", KEY, arms=2, journal="trial.db", **settings)
+    assert bb.allocate("equal", "log.csv", "2", KEY, journal="trial.db", **settings).pending == 1
+    assert bb.allocate("equal", write_log([(1, "placebo", 1)]), "2", KEY, **settings).sC == 1
+
+
+def test_etc_with_a_clip_is_only_for_a_trial_that_has_begun():
+    design, rows = "etc:m=2,clip=0.3", [(0, "C", 0)]
+    for refused in (
+        lambda: bb.allocate(design, write_log([]), "0", KEY, horizon=16),
+        lambda: bb.evaluate(design, 16),
+        lambda: bb.simulate(design, 16, means=(0.1, 0.9)),
+        lambda: bb.next_cohort("1/2,1/2", design=design),
+    ):
+        with pytest.raises(bb.InputError, match="Leave out clip"):
+            refused()
+    for n in range(1, 16):
+        x = bb.allocate(design, write_log(rows), str(n), KEY, horizon=16)
+        rows.append((n, x.arm, int(x.arm == "D")))
+    assert ("".join(arm for _, arm, _ in rows), x.fingerprint[:12]) == (
+        "CCDDDDDDDDCDDDDD",
+        "6be6dbc7253e",
+    )
+    x = bb.analyze(design, write_log(rows), key=KEY, horizon=16, compute="rerandomized", runs=99)
+    assert x.checked == 16 and x.p_rerandomized
+
+
+def test_the_control_by_its_number():
+    assert bb.LogFormat(arm_labels="a,b,c", control_arm=2).control == 1
+    assert bb.LogFormat(arm_labels="0,1,2", control_arm=2).control == 2
+
+
+def test_the_design_and_the_log_swapped():
+    assert "Name the design first" in error("analyze", LOG, THREE)
+
+
+def test_a_rejection_on_few_subjects_is_marked():
+    write_log([("C", 0)] * 12 + [("D", 0)] * 12 + [("E", 1)] * 3, "arm,outcome")
+    assert "outcomes (3 on E)" in run("analyze --design equal --T 27 --arms 3 --runs 999 log.csv")
+
+
+def test_the_priors_are_columns():
+    Path("k").write_bytes(KEY)
+    flags = write_log([]), "--design equal --T 4 --prior-arm 1 2 --prior-arm 3 4 --format csv"
+    for words, column in [
+        ("allocate --subject 1 --key-file k", "prior_d_b"),
+        ("allocate --subject 1 --key-file k --prior-arm 1 1", "prior_3_b"),
+        ("analyze", "prior_d_b"),
+    ]:
+        (row,) = csv.DictReader(run(words, *flags).splitlines())
+        assert float(row[column]) == 4
 
 
 def test_each_arm_has_its_share_of_the_draws():

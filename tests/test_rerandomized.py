@@ -11,7 +11,7 @@ from cohort_twins import decision_of, z_of
 from scipy.stats import binom, norm
 
 import binarybandit_cli as bb
-from binarybandit_cli.designs.resolve import two_arm_designs
+from binarybandit_cli.designs.resolve import state_designs
 from binarybandit_cli.inference import repeats, rerandomize
 from binarybandit_cli.inference.repeats import distinct
 from binarybandit_cli.inference.rerandomize import Record, rerandomized_p
@@ -33,7 +33,7 @@ def made(tmp_path):
             if isinstance(design, dict):
                 bb.solve(horizon, out=tmp_path / "design.h5", **design)
                 design = tmp_path / "design.h5"
-            (design,) = two_arm_designs([design], [horizon], None, None, stack, flags)
+            (design,) = state_designs([design], [horizon], [None] * 2, stack, flags, running=True)
             return stack.enter_context(design.ready(1))
 
         yield make

@@ -85,7 +85,7 @@ def test_a_stored_design_follows_its_law():
         assert_follows_its_law(design, 250)
 
 
-@pytest.mark.parametrize("name", ["play-the-winner", "etc:m=1,clip=0.2"])
+@pytest.mark.parametrize("name", ["play-the-winner", "etc:m=1"])
 def test_a_named_rule_follows_its_law(name):
     assert_follows_its_law(name, 150, horizon=7, cohort=2, delay=1, look=4, efficacy=[1.1, 1.5])
 

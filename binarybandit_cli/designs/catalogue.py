@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from ..checks import real, whole
-from ..design import BY_LAYER, CHEAP, FOR_EVER, PHASED, SCORED, STORED, THOMPSON, Split
+from ..design import BY_LAYER, CHEAP, FOR_EVER, PHASED, SCORED, STORED, THOMPSON, Scoring, Split
 from ..errors import InputError
 from ..model import MAX_HORIZON, MAX_REWARD, MAX_ROUNDS
 from . import rules
@@ -148,6 +148,11 @@ CATALOGUE = {
         arms=(2,),
     ),
 }
+
+
+def is_plain_thompson(scoring: Scoring) -> bool:
+    """Whether a sample from each arm's posterior can stand in for its chances."""
+    return scoring.kind == THOMPSON and scoring.settings.power == 1 and not scoring.floored
 
 
 def _number(what: str, text: str, parameter: Parameter) -> float:

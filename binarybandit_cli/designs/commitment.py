@@ -6,8 +6,16 @@ import numpy as np
 
 from ..arrays import Ints
 from ..design import Design
+from ..errors import InputError
 
 NEVER, EARLY, SINCE = range(3)  # the arms last left their turns before its moment, or since
+
+
+def floors_refused(label: str) -> InputError:
+    return InputError(
+        f"{label} would commit to the arm that chance gave the most subjects, which may be the "
+        "worse. Leave out clip and control, or take another design."
+    )
 
 
 def commitments(design: Design, subjects: Any, judged: Ints, pending: Any, strayed: Any) -> Ints:

@@ -19,6 +19,7 @@ from ..store.header import fingerprint
 from ..store.layouts import open_design
 from .bounds import best_exploration
 from .catalogue import CATALOGUE, Entry, parse_design
+from .commitment import floors_refused
 from .dispatch import code_of
 from .floors import require_room
 from .indices import lookahead
@@ -157,17 +158,16 @@ class OptimalDesign(NamedDesign):
             yield self.but(solved=file)
 
 
-def named_design(label: str, problem: AnyProblem) -> NamedDesign:
+def named_design(label: str, problem: AnyProblem, running: bool = False) -> NamedDesign:
+    """A trial that may be `running` can keep two-arm etc with a clip."""
     name, settings = parse_design(label)
     entry = CATALOGUE[name]
     if entry.arms:
         require_arms(label, entry.arms, len(problem.priors))
     require_room(label, settings["clip"], settings["control"], len(problem.priors))
-    if "m" in settings and (settings["control"] or settings["clip"] and len(problem.priors) > 2):
-        raise InputError(
-            f"{label} would commit to the arm that chance gave the most subjects. "
-            "Leave out clip and control, or take another design."
-        )
+    kept = running and len(problem.priors) == 2
+    if "m" in settings and (settings["control"] or settings["clip"] and not kept):
+        raise floors_refused(label)
     if settings.get("size", 0) % len(problem.priors):
         raise InputError(f"{label}: a block's size must be a multiple of the number of arms.")
     if problem.horizon > entry.max_horizon:

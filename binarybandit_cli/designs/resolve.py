@@ -98,13 +98,13 @@ def _priors(
     return min(lent) if lent else tuple(prior or Prior() for prior in given)
 
 
-def _made(thing: UserFunction | str, label: str, problem: AnyProblem) -> Design:
+def _made(thing: UserFunction | str, label: str, problem: AnyProblem, running: bool) -> Design:
     if isinstance(thing, UserFunction):
         require_arms(label, (2,), len(problem.priors))
         return FunctionDesign(label, problem, thing)
     from .named import named_design
 
-    return named_design(label, problem)
+    return named_design(label, problem, running)
 
 
 def _run_as(design: Design, flags: Flags, lenders: list[Design]) -> Design:
@@ -137,6 +137,11 @@ def arms_of(designs: Any) -> int | None:
         return next((len(x.problem.priors) for x in opened if isinstance(x, Design)), None)
 
 
+def arms_implied(designs: Any, prior_arm: Any) -> int:
+    """Where nothing gives their number: a stored design's arms, or one for each prior, or two."""
+    return arms_of(designs) or max(len(listed(prior_arm, 1)), 2)
+
+
 def _is_all(design: Any) -> bool:
     return isinstance(design, str) and design.partition(":")[0].strip().lower() == "all"
 
@@ -167,6 +172,7 @@ def designs_of(
     stack: ExitStack,
     flags: Flags,
     simulated: bool = False,
+    running: bool = False,
 ) -> list[Design]:
     """Every design at every horizon, with files open while the stack is.
 
@@ -186,7 +192,7 @@ def designs_of(
         for design in (
             [thing]
             if isinstance(thing, Design)
-            else [_made(thing, label, problem_of(T, shared)) for T in horizons]
+            else [_made(thing, label, problem_of(T, shared), running) for T in horizons]
         )
     ]
 
@@ -202,10 +208,15 @@ def two_arm_designs(
 
 
 def state_designs(
-    designs: Any, horizon: Any, priors: Sequence[Prior | None], stack: ExitStack, flags: Flags
+    designs: Any,
+    horizon: Any,
+    priors: Sequence[Prior | None],
+    stack: ExitStack,
+    flags: Flags,
+    running: bool = False,
 ) -> list[Design]:
     """Those whose chances follow from the state, as evaluating or running a trial needs."""
-    for design in (made := designs_of(designs, horizon, priors, stack, flags)):
+    for design in (made := designs_of(designs, horizon, priors, stack, flags, running=running)):
         if design.scoring.kind == PHASED:
             raise InputError(f"{design.label} depends on more than the state. Use bb simulate.")
         if design.scoring.kind == THOMPSON or design.stopping.stop_if_best:

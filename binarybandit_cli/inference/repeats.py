@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, groups
 from ..design import SCORED, THOMPSON, Design
+from ..designs.catalogue import is_plain_thompson
 from ..designs.commitment import EARLY, NEVER, SINCE, commitments
 from ..designs.shares import ends_of
 from ..runtime.workers import Workers
@@ -99,9 +100,8 @@ class Script:
         self.enough = None  # the subjects on an arm, past which the design does not count them
         if self.arms > 2 and scoring.kind in (SCORED, THOMPSON) and not scoring.counting:
             self.enough = max(scoring.burn_in, int(scoring.trying))
-        plain = scoring.settings.power == 1 and not scoring.floored
         untied = np.min(design.problem.priors) >= 0.5  # or samples may round to 0 or 1
-        self.sampled = self.arms > 2 and scoring.kind == THOMPSON and plain and untied
+        self.sampled = self.arms > 2 and is_plain_thompson(scoring) and untied
         self._lots = dict[int, list[tuple[int, int]]]()
 
     @property

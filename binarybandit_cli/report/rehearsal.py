@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..design import Design
+from ..designs.recent import recent_edges
 from ..evaluation.cases import Pair
 from ..evidence.decisions import Decision, decisions_in
 from ..runtime.progress import Progress
@@ -36,8 +37,7 @@ def rehearse(
     analyses = [(n, min(schedule.first_to_see(n), horizon)) for n in (*stopping.look, horizon)]
     live, rejected, shares = each, np.zeros(runs, bool), []
     for t in range(horizon):
-        starts = np.maximum(t // schedule.cohort - np.arange(design.recent)[::-1], 0)
-        edges = np.append(starts * schedule.cohort, t)
+        (edges,) = recent_edges(design, np.array([t]))
         on_c = edges - on_d[edges].T
         allocated = np.stack([on_c[:, -1], t - on_c[:, -1]], axis=1)
         seen = known[schedule.seen_by(t)].astype(np.int64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Unpack
 
 from ..checks import listed
@@ -10,7 +10,7 @@ from ..design import Design
 from ..designs.shares import arms_drawn
 from ..errors import InputError
 from ..evidence.decisions import Decision
-from ..model import ManyArmProblem, State
+from ..model import ManyArmProblem, Prior, State
 from ..runtime.files import PathLike
 from ..schedule import Flags
 from ..store.cohorts.file import CohortDesign
@@ -21,7 +21,7 @@ from .journal import Journal
 from .journal_file import appending
 from .log import Log, read_log
 from .looks import Standing, overdue, stop_before_next
-from .protocol import Given, protocol_of
+from .protocol import Given, protocol_of, require_fit_to_begin
 from .sight import next_chances, next_plan
 
 
@@ -47,6 +47,9 @@ class Allocation:
     other_plan: int | None = None
     late: int | None = None  # outcomes that were due, but not in
     overdue: str | None = None  # what holds up a look
+    _: KW_ONLY
+    prior_c: Prior
+    prior_d: Prior
 
     def record(self) -> dict[str, Any]:
         """The fields that apply."""
@@ -74,6 +77,8 @@ class ManyArmAllocation:
     cohort: int | None = None
     late: int | None = None
     overdue: str | None = None
+    _: KW_ONLY
+    priors: tuple[Prior, ...]
 
     def record(self) -> dict[str, Any]:
         """The fields that apply, with one for each count and each chance."""
@@ -129,6 +134,8 @@ def allocate(
             book = Journal(journal, tables, design, form, secret)
             book.adopt(trial, begin_journal)
             trial = book.learn(trial, listed(correct))
+        if not len(trial):
+            require_fit_to_begin(design, form, arms)
         arm, chances, draw, scheduled = trial.arm_of(subject), None, None, {}
         if arm is None:
             if len(trial) >= design.problem.horizon:
@@ -159,9 +166,13 @@ def allocate(
         "draw": draw,
         "fingerprint": design.fingerprint,
     }
+    priors = design.problem.priors
     if isinstance(design.problem, ManyArmProblem):
         counts = dict(zip(design.problem.counts, state, strict=True))
-        return ManyArmAllocation(arm=arm + 1, state=counts, chances=tuple(shares), **fields)
+        return ManyArmAllocation(
+            arm=arm + 1, state=counts, chances=tuple(shares), priors=priors, **fields
+        )
+    fields |= {"prior_c": priors[0], "prior_d": priors[1]}
     return Allocation(arm="CD"[arm], **State(*state)._asdict(), prob_c=shares[0], **fields)
 
 

@@ -32,7 +32,7 @@ from .journal import Journal
 from .journal_file import read_journal
 from .log import Log, read_log
 from .looks import Standing, bounded
-from .protocol import Given, protocol_of
+from .protocol import Given, protocol_of, require_fit_to_begin
 
 DECIDING = "look", "z", "boundary", "efficacy", "decision", "caveat", "overdue", "futility"
 
@@ -98,6 +98,8 @@ class Analysis:
     later_fD: int | None = None
     later_pending: int | None = None
     later_missing: int | None = None
+    prior_c: Prior
+    prior_d: Prior
 
     def record(self) -> dict[str, Any]:
         """The fields that apply."""
@@ -151,6 +153,8 @@ def analyze(
             trial = read_log(log, form, (key, journal) != (None, None))
             secret = None if key is None else read_key(key, log)
             trial, timing = _timed(design, trial, form, secret, journal, listed(correct))
+            if not len(trial):
+                require_fit_to_begin(design, form, arms)
             course = partial(course_of, form=form, log=trial, key=secret, timing=timing)
         bounding, testing = shares_of(progress, [4 * design.stopping.needs_boundaries, 1])
         design = bounded(stack.enter_context(design.ready(threads)), threads, bounding)
@@ -202,6 +206,8 @@ def _of_two(
         posterior_high=posterior_high,
         withheld=reasons.get("exact"),
         reasons=reasons,
+        prior_c=Prior(aC, bC),
+        prior_d=Prior(aD, bD),
         label_c=form.arm_labels[0],
         label_d=form.arm_labels[1],
         **_decided(design, standing, caveat or course.overrun),

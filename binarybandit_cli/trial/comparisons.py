@@ -38,6 +38,8 @@ class ArmResult:
     mean_high: float
     prob_best: float
     expected_loss: float
+    prior_a: float
+    prior_b: float
     difference: float | None = None
     posterior_low: float | None = None
     posterior_high: float | None = None
@@ -147,6 +149,8 @@ def _arms(course: Course, level: float, p_values: list[float]) -> tuple[ArmResul
             mean_high=quantile(posterior, (1 + level) / 2),
             prob_best=float(prob_best[arm]),
             expected_loss=float(losses[arm]),
+            prior_a=design.problem.priors[arm].a,
+            prior_b=design.problem.priors[arm].b,
             **({} if arm == control else comparison(arm)),
             **({} if later is None else _named(later[arm], "later_")),
         )

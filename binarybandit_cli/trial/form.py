@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from shlex import quote
 from string import ascii_uppercase
 
 from ..checks import listed
 from ..errors import InputError
 from ..text.statelist import parse_count
-from ..text.tables import NOT_UTF8, name_key, undecoded
+from ..text.tables import NOT_UTF8, name_key, undecoded, with_numbers
 from .ids import canonical
 
 MAX_ARMS = 100
@@ -61,7 +62,7 @@ class LogFormat:
     missing: str | Sequence[str] | None = None
     enrolled_column: str | None = None  # ISO 8601 dates or times
     known_column: str | None = None
-    control_arm: str | None = None  # its label; by default the first
+    control_arm: str | None = None  # its label or number; by default the first
 
     def __post_init__(self) -> None:
         if len(set(map(name_key, (self.subject_column, self.arm_column, self.outcome_column)))) < 3:
@@ -97,6 +98,21 @@ class LogFormat:
                 f"the wrong one. Swap the labels, and any priors: --arm-labels {second} {first}"
             )
 
+    def require_meant(self, arms: int | None) -> None:
+        """A shell splits a,b,c d at its blank. The number of `arms` may show that none did."""
+        labels, whole = self.arm_labels, " ".join(self.arm_labels)
+        if "," not in whole:
+            return
+        quoted = any(" " in label for label in labels)
+        countable = quoted or len(whole.split(",")) != len(labels)
+        if not (arms and countable):
+            raise InputError(
+                f"--arm-labels mixes commas and blanks, and reads as {len(labels)} arms: "
+                f"{', '.join(map(repr, labels))}. If commas part the labels, quote the whole list: "
+                f"--arm-labels {quote(whole)}. If a label does hold a comma, "
+                f"{'' if countable else 'put a blank after it, and '}give --arms {len(labels)}."
+            )
+
     @property
     def labelled(self) -> bool:
         """Whether its labels say how many arms there are."""
@@ -108,9 +124,9 @@ class LogFormat:
     @property
     def control(self) -> int:
         code = _code(str(self.arm_labels[0] if self.control_arm is None else self.control_arm))
-        if code not in self.arms:
+        if code not in (places := with_numbers(self.arms)):
             raise InputError(f"--control-arm {self.control_arm} is {self._no_label}.")
-        return self.arms[code]
+        return places[code]
 
     @property
     def _no_label(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..checks import listed, whole
 from ..design import PLANNED, Design
+from ..designs.commitment import floors_refused
 from ..designs.resolve import arms_of, state_designs
 from ..errors import InputError
 from ..evidence.decisions import require_unlike_decisions
@@ -30,20 +31,27 @@ def protocol_of(
     """The design, and the log's format with a label for each of its arms."""
     form = form or LogFormat()
     priors = _priors(given, _arms(design, form, given))
-    made, *others = state_designs([design], given.horizon, priors, stack, {})
+    made, *others = state_designs([design], given.horizon, priors, stack, {}, running=True)
     if others:
         raise InputError("A trial has one design and one horizon. Name them.")
     form, scoring = form.for_arms(len(priors)), made.scoring
     if form.control and (len(priors) == 2 or scoring.control):
-        why = "With two arms" if len(priors) == 2 else "Where a design keeps it a share"
+        why = "With two arms" if len(priors) == 2 else f"Under {made.label}"
         raise InputError(
-            f"{why}, the control is the first arm. Put {form.control_arm} first in --arm-labels, "
-            "and in any priors."
+            f"{why}, the control is the first arm, {form.arm_labels[0]}. Leave out --control-arm. "
+            "A trial that has begun must keep its arms in their order."
         )
     made = _run_as(made, stack, flags)
     if len(priors) > 2 and made.stopping.decides:
         require_unlike_decisions(form.arm_labels)
     return made, form
+
+
+def require_fit_to_begin(design: Design, form: LogFormat, arms: int | None) -> None:
+    """What is asked only of a trial with no subjects, since one that has some must carry on."""
+    form.require_meant(arms)
+    if design.exploration and design.scoring.floored:
+        raise floors_refused(design.label)
 
 
 def _arms(design: Any, form: LogFormat, given: Given) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..design import THOMPSON, Design
 from ..designs.commitment import EARLY, NEVER, SINCE, commitments
+from ..designs.recent import recent_edges
 from ..store.cohorts.file import CohortDesign
 from ..store.cohorts.situations import ABSENT, Plan, plan_from, plans_of
 from .history import History, at_once
@@ -49,9 +50,8 @@ class Sight:
 
 
 def _recent(design: Design, log: Log, before: Ints) -> Ints:
-    size, on_c = design.schedule.cohort, np.append(0, log.arms == 0).cumsum()
-    starts = np.maximum(before[:, None] // size - np.arange(design.recent)[::-1], 0) * size
-    return np.asarray(np.diff(on_c[np.column_stack([starts, before])]))
+    on_c = np.append(0, log.arms == 0).cumsum()
+    return np.asarray(np.diff(on_c[recent_edges(design, before)]))
 
 
 def next_chances(design: Design, log: Log) -> Floats:

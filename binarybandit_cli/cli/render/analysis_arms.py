@@ -12,6 +12,8 @@ from .output import print_table, printable
 if TYPE_CHECKING:
     from ...trial.comparisons import ManyArmAnalysis
 
+FEW = 5  # outcomes on an arm
+
 
 def _verdict(x: "ManyArmAnalysis") -> Iterator[str]:
     yield decision(x, None if x.decision == "continue" else x.decision)
@@ -33,6 +35,10 @@ def _test(x: "ManyArmAnalysis") -> Iterator[str]:
         f"at {x.alpha:g}: "
         + (f"it rejects for {', '.join(found)}." if found else "it rejects for no arm.")
     )
+    few = [arm for arm in x.arms if (arm.reject or arm.control) and arm.subjects < FEW]
+    if found and few:
+        sizes = ", ".join(f"{arm.subjects} on {arm.label}" for arm in few)
+        yield f"Take care: a rejection rests on very few outcomes ({sizes})."
     yield (
         f"The p-values allow for the {len(x.arms) - 1} comparisons. If the design was followed and "
         "no arm changes any outcome, or when or whether one is known, the chance of any false "
@@ -74,7 +80,7 @@ def _print_comparisons(x: "ManyArmAnalysis") -> None:
         cells(
             arm.label,
             arm.difference,
-            f"{arm.posterior_low:.3f} to {arm.posterior_high:.3f}",
+            f"{arm.posterior_low:z.3f} to {arm.posterior_high:z.3f}",
             within(arm.prob_better, 0.001, 0.999),
             arm.z,
             arm.p_rerandomized,

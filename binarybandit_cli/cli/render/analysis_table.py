@@ -69,8 +69,8 @@ def _print_difference(x: "Analysis") -> None:
     lines = {
         f"Difference in rates, {x.label_d} - {x.label_c}": x.difference,
         "Adjusted for the design": x.estimate,
-        f"{level} {kind}": x.interval and f"{x.low:.3f} to {x.high:.3f}",
-        f"{level} posterior interval": f"{x.posterior_low:.3f} to {x.posterior_high:.3f}",
+        f"{level} {kind}": x.interval and f"{x.low:z.3f} to {x.high:z.3f}",
+        f"{level} posterior interval": f"{x.posterior_low:z.3f} to {x.posterior_high:z.3f}",
         f"Posterior P({x.label_d} is better)": within(x.prob_d_better, 0.001, 0.999),
     }
     p = "One-sided p" if x.one_sided else "p"

@@ -47,13 +47,13 @@ def decision(x: "Analysis | ManyArmAnalysis", better: str | None, futile: bool =
 def _grounds(x: "Analysis") -> str:
     if x.decision == "futile":
         return (
-            f"z is {x.z:.3f}, and the boundary for futility is {x.futility:g}. It is only advice."
+            f"z is {x.z:z.3f}, and the boundary for futility is {x.futility:g}. It is only advice."
         )
     if x.boundary is None:
-        return f"z is {x.z:.3f}, and no z can reject at this analysis."
+        return f"z is {x.z:z.3f}, and no z can reject at this analysis."
     if not x.efficacy:
-        return f"z is {x.z:.3f}. An arm needs a posterior P(best) of {x.boundary:g}."
-    return f"z is {x.z:.3f}, and the boundary is {'' if x.one_sided else '±'}{x.boundary:.3f}."
+        return f"z is {x.z:z.3f}. An arm needs a posterior P(best) of {x.boundary:g}."
+    return f"z is {x.z:z.3f}, and the boundary is {'' if x.one_sided else '±'}{x.boundary:.3f}."
 
 
 def _assumption(x: "Analysis") -> str:
