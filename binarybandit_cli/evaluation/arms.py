@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..checks import listed, real, whole
-from ..designs.resolve import arms_of
+from ..designs.resolve import arms_implied, arms_of
 from ..errors import InputError
 from ..model import arm_priors, require_arms
 
@@ -38,9 +38,9 @@ def _count(design: Any, means: list[Any], arms: int | None, priors: list[Any]) -
         raise InputError("Every --means must have the same number of arms.")
     if arms is not None and counts - {whole("The number of arms", arms, 2, 10**9)}:
         raise InputError(f"--means has {counts.pop()} rates, and --arms is {arms}.")
-    stored = arms_of(design)
-    count = counts.pop() if counts else arms or stored or max(len(priors), 2)
-    require_arms("The stored design", (stored or count,), count)
+    count = counts.pop() if counts else arms or arms_implied(design, priors)
+    if means or arms:
+        require_arms("The stored design", (arms_of(design) or count,), count)
     if count < 2:
         raise InputError("Give --means a rate for each arm, as in 0.3,0.5.")
     if count > 3:

@@ -14,7 +14,7 @@ from ..checks import listed, real, seed_of, whole
 from ..design import Design
 from ..designs.bounds import regret_bound
 from ..designs.costs import solving_seconds
-from ..designs.resolve import DesignLike, arms_of, designs_of
+from ..designs.resolve import DesignLike, arms_implied, designs_of
 from ..errors import InputError
 from ..model import CohortProblem, Prior, arm_priors, require_arms, require_modest
 from ..runtime.progress import Progress, foretell, shares_of, unwatched
@@ -174,11 +174,6 @@ def _checked_means(means: Any) -> tuple[float, ...]:
     return tuple(real("Each mean", mean, 0, 1) for mean in means)
 
 
-def _arms_implied(design: Any, prior_arm: Any) -> int:
-    own = whole("The number of priors", len(listed(prior_arm, 1)), 0, MAX_ARMS)
-    return arms_of(design) or max(own, 2)
-
-
 def _exact(design: Design, flags: Flags) -> bool | None:
     """Under a longer delay, a stored design has its boundaries, but not their spending function."""
     if design.stopping.spending:
@@ -221,7 +216,8 @@ def games_of(
 
     shared, games = cache(compiled_for_runs), dict[tuple[str, int], list[Game]]()
     for rates in sets:
-        for each in designs_for(len(rates or ()) or arms or _arms_implied(design, prior_arm)):
+        count = len(rates or ()) or arms or arms_implied(design, prior_arm)
+        for each in designs_for(whole("The number of arms", count, 2, MAX_ARMS)):
             tuned = each.tuned(rates) if rates else each
             rule = shared(tuned)  # it remembers dear scores
             game = Game(

@@ -17,11 +17,10 @@ from ..design import (
     SAMPLED,
     SCORED,
     STORED,
-    THOMPSON,
     Design,
 )
 from ..designs.batch import Batch, new_batch
-from ..designs.catalogue import LONGEST_SIMULATED
+from ..designs.catalogue import LONGEST_SIMULATED, is_plain_thompson
 from ..designs.compiled import Compiled, asked_scores, compiled
 from ..errors import InputError
 from ..runtime.progress import Progress, between, unwatched
@@ -68,7 +67,7 @@ class Measures(NamedTuple):
 def compiled_for_runs(design: Design) -> Compiled:
     """With the short cuts that only simulation allows."""
     scoring, horizon = design.scoring, design.problem.horizon
-    if scoring.kind == THOMPSON and scoring.settings.power == 1 and not scoring.floored:
+    if is_plain_thompson(scoring):
         return compiled(design, 0, 0)._replace(
             scoring=scoring._replace(kind=SAMPLED, weights=False)
         )
