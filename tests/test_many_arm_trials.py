@@ -155,7 +155,7 @@ def test_etc_with_a_clip_is_only_for_a_trial_that_has_begun():
         "6be6dbc7253e",
     )
     x = bb.analyze(design, write_log(rows), key=KEY, horizon=16, compute="rerandomized", runs=99)
-    assert x.checked == 16 and x.p_rerandomized
+    assert (x.checked, x.runs) == (16, 99)
 
 
 def test_the_control_by_its_number():

@@ -77,7 +77,7 @@ trial_options = options.together(
     click.option(
         "--control-arm",
         metavar="LABEL",
-        help="The label or number of the arm that the others are compared with.  [default: the first]",
+        help="The label or number of the arm to compare the others with.  [default: the first]",
     ),
     click.option(
         "--success",
