@@ -178,7 +178,17 @@ def test_all_intervals_at_once_are_those_found_alone():
             gaps.append(
                 np.ravel(limits(block, decision)) - exact_interval(space, state, decision, 0.9)
             )
-    assert np.quantile(np.abs(gaps), 0.9) < 0.004
+    assert np.abs(gaps).max() < 0.008
+
+
+def test_a_limit_that_rests_on_a_thin_range_of_differences():
+    """The state keeps 0.216, and then nothing up to 0.53."""
+    with space_of(leaning, 10) as space:
+        alone, _ = exact_interval(space, State(1, 6, 3, 0), Decision.CONTINUE, 0.8)
+        limits = all_intervals(space.design, 0.8, [0.3], space.workers, unwatched)
+    low, _ = limits(Block(7, 3, np.array([1]), np.array([3]), np.ones((1, 1))), Decision.CONTINUE)
+    assert 0.215 < alone < 0.217
+    assert low.item() == pytest.approx(alone, abs=0.003)
 
 
 def test_the_adjustment_removes_most_of_the_bias():

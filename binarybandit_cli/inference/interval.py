@@ -6,7 +6,9 @@ takes the safe view of it: the upper one counts those stops, and the lower one d
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
+from math import sinh, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,13 +26,20 @@ from .tails import Tails, mirrored, parts_of, staircase
 EDGE = 1 - 1e-9  # the score is undefined at a difference of ±1
 PRECISION, FINEST = 2.5e-4, 1e-7
 TIE = 1e-7  # scores that are equal differ by less, though they come from a cubic's root
-GRID = 400  # steps from -1 to 1, for the intervals of all states at once
+GRID = 200  # steps from -1 to 1, for the intervals of all states at once
+FEW = 24  # up to so many subjects the steps are halved: rounding has few states to average over
+FARTHEST = 16.0  # the asinh of a critical score
 
 Limits = Callable[[Block, Decision], tuple[Floats, Floats]]
 
 
 def _tails(space: Space, mirror: bool, decision: Decision) -> Tails:
     return Tails(space.obeying if mirror or decision is Decision.FUTILE else space.ignoring, mirror)
+
+
+def _tail(tails: Tails, difference: float, group: int, own: float) -> Ints:
+    """The states that are at least as extreme as one with this group and score."""
+    return tails.cuts(difference, group, own - TIE * (1 + abs(own)))
 
 
 def _lowest_kept(tails: Tails, state: State, decision: Decision, error: float) -> float:
@@ -44,8 +53,7 @@ def _lowest_kept(tails: Tails, state: State, decision: Decision, error: float) -
 
     @cache
     def cuts(difference: float) -> Ints:
-        least = score(*own, difference)
-        return tails.cuts(difference, group, least - TIE * (1 + abs(least)))
+        return _tail(tails, difference, group, score(*own, difference))
 
     def within(a: float, b: float) -> float | None:
         if not tails.exceeds(np.maximum(cuts(a), cuts(b)), b, error):
@@ -69,39 +77,95 @@ def exact_interval(
     return low + 0.0, 0.0 - high
 
 
-def _critical(tails: Tails, error: float, job: tuple[float, float]) -> tuple[int, float]:
-    """The group, and the score in it, down to which a difference is rejected."""
-    (difference, precision), group = job, 0
+class _Critical(NamedTuple):
+    """A difference, with the group and the score in it below which every state keeps it."""
+
+    difference: float
+    group: int
+    least: float
+
+
+def _critical(tails: Tails, error: float, a: float, b: float, precision: float = 0) -> _Critical:
+    """Scores fall as the difference rises, so with `a` just under `b` it serves all between."""
+    group = 0
     while group < tails.parts["group"].max():
-        if tails.exceeds(tails.cuts(difference, group, -np.inf), difference, error):
+        if tails.exceeds(tails.cuts(a, group, -np.inf), b, error):
             break
         group += 1
-    kept, rejected, verdicts = -64.0, 64.0, dict[int, bool]()
-    while rejected - kept > precision:
-        cuts = tails.cuts(difference, group, middle := (kept + rejected) / 2 + TIE / 3)
+    kept, rejected, verdicts = -FARTHEST, FARTHEST, dict[int, bool]()
+    while rejected - kept > TIE:
+        cuts = _tail(tails, a, group, sinh(middle := (kept + rejected) / 2))
         if (size := int(cuts.sum())) not in verdicts:
-            verdicts[size] = tails.exceeds(cuts, difference, error)
+            if rejected - kept < precision:
+                break
+            verdicts[size] = tails.exceeds(cuts, b, error)
         kept, rejected = (middle, rejected) if verdicts[size] else (kept, middle)
-    return group, np.inf if rejected == 64 else rejected + TIE
+    return _Critical(b, group, sinh(min(kept + TIE, rejected)))
+
+
+def _kept_between(tails: Tails, error: float, points: Sequence[_Critical]) -> list[_Critical]:
+    """Differences between the first two points, for the states that keep one there but no point.
+
+    It is the search of `_lowest_kept`, with the least extreme of those states standing for all.
+    """
+    left, found = np.min([tails.cuts(*x) for x in points], axis=0), list[_Critical]()
+
+    @cache
+    def cuts(difference: float) -> Ints:
+        return _tail(tails, difference, *tails.last_of(left, difference))
+
+    def take(a: float, b: float) -> None:
+        found.append(point := _critical(tails, error, a, b))
+        np.minimum(left, tails.cuts(*point), out=left)
+        cuts.cache_clear()
+
+    def search(a: float, b: float) -> None:
+        if not tails.exceeds(np.maximum(cuts(a), cuts(b)), b, error):
+            return
+        if b - a < FINEST:
+            take(a, b)
+            return
+        middle = (a + b) / 2
+        if b - a < PRECISION and tails.exceeds(cuts(middle), middle, error):
+            take(middle, middle)
+        search(a, middle)
+        search(middle, b)
+
+    search(points[0].difference, points[1].difference)
+    return found
 
 
 class _LowerLimits:
-    """Of all states. Each is halfway to the first difference on a grid that the state keeps."""
+    """Of all states. Each is near the first difference that the state keeps.
+
+    It is on the true limit's side of every `wanted` difference, so coverage is exact there.
+    Elsewhere a step of the grid is searched only for the states that outlast the next one too.
+    """
 
     def __init__(
         self, tails: Tails, error: float, wanted: Floats, workers: Workers, progress: Progress
     ) -> None:
         wanted = np.clip(-wanted if tails.mirror else wanted, -EDGE, EDGE)
-        self.tails, self.grid = tails, np.union1d(np.linspace(-EDGE, EDGE, GRID + 1), wanted)
-        jobs = list(zip(self.grid, np.where(np.isin(self.grid, wanted), TIE, 2e-3), strict=True))
-        self.critical = list(workers.map(partial(_critical, tails, error), jobs, progress))
-        self.limits = np.concatenate([[-1], (self.grid[:-1] + self.grid[1:]) / 2, [1]])
+        even = np.linspace(-EDGE, EDGE, GRID * (1 + (tails.horizon <= FEW)) + 1)
+        grid = np.union1d(even[~np.isin(even.round(6), wanted.round(6))], wanted)
+        exact, (first, second) = np.isin(grid, wanted), shares_of(progress, [1, 1])
+        rough = PRECISION * sqrt(tails.horizon)  # about what that much difference adds to a score
+
+        def at(x: int) -> _Critical:
+            return _critical(tails, error, grid[x], grid[x], 0 if exact[x] else rough)
+
+        points = list(workers.map(at, range(len(grid)), first))
+        steps = [points[x - 1 : x + 2 - exact[x]] for x in range(1, len(grid))]
+        more = workers.map(partial(_kept_between, tails, error), steps, second)
+        self.tails, self.points = tails, sorted(chain(points, *more))
+        middles = [(a.difference + b.difference) / 2 for a, b in pairwise(self.points)]
+        self.limits = np.array([-1, *middles, 1])
 
     def of(self, block: Block, decision: Decision) -> Floats:
         part = parts_of([self.tails.group_of(block.nC + block.nD, decision)], [block])
-        cuts = np.empty((len(self.grid), len(block.sD)), np.int64)
-        for difference, critical, out in zip(self.grid, self.critical, cuts, strict=True):
-            staircase(part, difference, *critical, out)
+        cuts = np.empty((len(self.points), len(block.sD)), np.int64)
+        for point, out in zip(self.points, cuts, strict=True):
+            staircase(part, *point, out)
         rejected, columns = np.minimum.accumulate(cuts).T, np.arange(len(block.sC))
         return np.array([self.limits[np.searchsorted(-row, -columns)] for row in rejected])
 

@@ -53,6 +53,20 @@ def staircase(parts: Parts, difference: float, group: int, least: float, cuts: I
             cuts[x["first"] + row] = cut
 
 
+@kernel
+def _least_score(parts: Parts, cuts: Ints, difference: float) -> float:
+    """Within some cuts. It is at a corner of their staircase."""
+    least = 1e300
+    for x in parts:
+        before = 0
+        for row in range(x["rows"]):
+            cut = cuts[x["first"] + row]
+            if cut > before:
+                corner = score(x["nC"], x["nD"], x["sC"] + cut - 1, x["sD"] + row, difference)
+                least, before = min(least, corner), cut
+    return least
+
+
 @step
 def _binomial(n: int, rate: float, f: Floats, out: Floats) -> tuple[int, int]:
     """Fill in the probabilities that matter, and return their range."""
@@ -71,7 +85,7 @@ def _binomial(n: int, rate: float, f: Floats, out: Floats) -> tuple[int, int]:
 
 @step
 def _chance_in(
-    x: np.void, reach: Floats, cuts: Ints, rates: Floats, f: Floats, work: Floats
+    x: np.void, reach: Floats, cuts: Ints, rates: tuple[float, float], f: Floats, work: Floats
 ) -> float:
     by_c, by_d, sums = work[0], work[1], work[2]
     sC, sD, total = x["sC"], x["sD"], 0.0
@@ -90,14 +104,19 @@ def _chance_in(
 
 @kernel
 def _add_chances(
-    space: tuple[Parts, Floats, Floats], cuts: Ints, rates: Floats, work: Floats, out: Floats
+    space: tuple[Parts, Floats, Floats],
+    cuts: Ints,
+    line: tuple[Floats, float],
+    work: Floats,
+    out: Floats,
 ) -> None:
-    """Of the tail, at each pair of rates. A block is done for them all while it is in the cache."""
-    parts, reach, f = space
+    """Of the tail, at some θC and a difference. A block is done for all while it is cached."""
+    (parts, reach, f), (c, difference) = space, line
     for x in parts:
         if cuts[x["first"] + x["rows"] - 1]:
             for point in range(len(out)):
-                out[point] += _chance_in(x, reach, cuts, rates[point], f, work)
+                rates = c[point], c[point] + difference
+                out[point] += _chance_in(x, reach, cuts, rates, f, work)
 
 
 class Tails:
@@ -111,6 +130,7 @@ class Tails:
         for start, block in zip(self.parts["start"], blocks, strict=True):
             self._reach[start:][: block.mass.size].reshape(block.mass.shape)[:] = block.mass
         self._rows, self._f = int(self.parts["rows"].sum()), log_factorials(self.horizon)
+        self._places = np.linspace(0, 1, 12 + int(6 * sqrt(self.horizon)))
         self._worst = 0.5  # the place, from 0 to 1, of the rates that last kept a difference
 
     def group_of(self, t: int, decision: Decision) -> int:
@@ -136,29 +156,35 @@ class Tails:
         staircase(self.parts, difference, group, least, cuts := np.empty(self._rows, np.int64))
         return cuts
 
+    def last_of(self, cuts: Ints, difference: float) -> tuple[int, float]:
+        """The group and score of the least extreme state within some cuts."""
+        parts = self.parts[cuts[self.parts["first"] + self.parts["rows"] - 1] > 0]
+        group = int(parts["group"].max(initial=0))
+        return group, _least_score(parts[parts["group"] == group], cuts, difference)
+
     def _chances(self, cuts: Ints, difference: float, places: Floats) -> Floats:
         """Evenly spread places crowd towards the rates 0 and 1, where laws change fastest."""
         c = max(-difference, 0) + (1 - abs(difference)) * np.sin(places * np.pi / 2) ** 2
         out, work = np.zeros(len(c)), np.empty((3, self.horizon + 1))
         space = self.parts, self._reach, self._f
-        _add_chances(space, cuts, np.stack([c, c + difference], 1), work, out)
+        _add_chances(space, cuts, (c, float(difference)), work, out)
         return out
 
     def exceeds(self, cuts: Ints, difference: float, level: float) -> bool:
         """Whether any θC gives the tail more than this chance. Near misses get a closer look."""
         if self._chances(cuts, difference, np.array([self._worst]))[0] > level:
             return True
-        places, spacing = np.linspace(0, 1, 12 + int(6 * sqrt(self.horizon)), retstep=True)
+        places, spacing = self._places, self._places[1]
         for margin in 0.8, 0.99, 0.9995, 1.0:
             chances = self._chances(cuts, difference, places)
-            if chances.max() > level:
-                self._worst = places[chances.argmax()]
+            if chances[top := chances.argmax()] > level:
+                self._worst = places[top]
                 return True
-            around = np.pad(chances, 1)
+            if chances[top] <= margin * level:
+                break
+            around = np.concatenate([[0], chances, [0]])
             peaks = np.flatnonzero(chances >= np.maximum(around[:-2], around[2:]))
             peaks = peaks[chances[peaks] > margin * level]
-            if not len(peaks):
-                break
             spacing /= 4
             places = np.unique(np.clip(places[peaks, None] + spacing * np.arange(-3, 4), 0, 1))
         return False
