@@ -23,6 +23,7 @@ from binarybandit_cli.inference.estimate import adjusted_difference
 from binarybandit_cli.inference.interval import all_intervals, exact_interval
 from binarybandit_cli.inference.score import score, score_interval
 from binarybandit_cli.inference.space import Space
+from binarybandit_cli.inference.surface import Surface, d_no_better
 from binarybandit_cli.inference.unconditional import unconditional_p
 from binarybandit_cli.model import Prior, State
 from binarybandit_cli.runtime.progress import unwatched
@@ -112,6 +113,14 @@ def test_the_maximum_of_a_polynomial():
     assert values.max() <= highest(shares) * (1 + 1e-11) <= values.max() + 1e-6
     for limit in values.max() - 1e-6, values.max() + 1e-6:
         assert (highest(shares, limit) > limit) == (values.max() > limit)
+
+
+def test_on_a_line_more_than_one_peak_is_followed():
+    """The higher of these two is the lower on the grid."""
+    surface, totals = Surface(40), np.array([12, 31])
+    surface.coefficients[:, totals] = [0.01, 0.01001] / stats.binom.pmf(totals, 40, totals / 40)
+    top, other, *_ = surface.extremes(lambda u, v: d_no_better(u, np.ones_like(v)), 1)
+    assert (top.chance, other.chance) == pytest.approx((0.01001, 0.01), abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -99,6 +99,8 @@ class Surface:
         heights = sign * np.array([self.at(*region(u + 0 * places, places)) for u in places])
         around = sliding_window_view(np.pad(heights, 1, constant_values=-np.inf), (3, 3))
         peaks = np.argwhere(heights >= around.max(axis=(2, 3)))
+        # A region may be a line, and many places then stand for the same rates.
+        peaks = peaks[np.unique(np.round(region(*places[peaks.T]), 12), True, axis=1)[1]]
         points = places[peaks[np.argsort(-heights[*peaks.T], kind="stable")[:PEAKS]]]
         steps = np.reshape(np.meshgrid(*[np.arange(-3, 4)] * 2), (2, -1)).T
         for zoom in range(1, ZOOMS):
