@@ -9,7 +9,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
+from ..forward.layer import Block
+from .tests import log_factorials
+
+
+def given_their_totals(block: Block) -> tuple[Ints, Floats]:
+    """For each state with a reach, which is the block's mass: its total S, and P(state | S)."""
+    nC, nD, sC, sD, reach = block
+    (row, cell), t, f = reach.nonzero(), nC + nD, log_factorials(nC + nD)
+    by_c, by_d = f[nC] - f[sC] - f[nC - sC], f[nD] - f[sD] - f[nD - sD]
+    by_total, total = f[: t + 1] + f[t::-1] - f[t], sC[cell] + sD[row]
+    return total, reach[row, cell] * np.exp(by_c[cell] + by_d[row] + by_total[total])
 
 
 @lru_cache(1)

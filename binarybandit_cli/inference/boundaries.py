@@ -19,8 +19,8 @@ from ..model import require_solvable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..schedule import Stopping
-from .bernstein import highest, raised_to
-from .tests import P_SLACK, log_factorials, lowered
+from .bernstein import given_their_totals, highest, raised_to
+from .tests import P_SLACK, lowered
 
 LISTED = 8  # a layer's candidates take the memory of so many layers
 
@@ -40,13 +40,10 @@ def allowances(stopping: Stopping, horizon: int) -> list[float]:
 
 def _candidates(block: Block, one_sided: bool, over: float) -> Candidates:
     """Of a block's states with z over a floor: z, the total successes S, and P(state | S)."""
-    nC, nD, cells, rows, mass = block
-    z, t, f = z_of(nC, nD, cells, rows[:, None]), nC + nD, log_factorials(nC + nD + 1)
-    row, cell = np.nonzero((mass > 0) & ((z := z if one_sided else abs(z)) > over))
-    sC, sD = cells[cell], rows[row]
-    ways = f[nC + 1] - f[sC] - f[nC - sC] + f[nD + 1] - f[sD] - f[nD - sD]
-    share = mass[row, cell] * np.exp(ways + f[sC + sD] + f[t - sC - sD] - f[t])
-    return z[row, cell], sC + sD, share
+    nC, nD, sC, sD, mass = block
+    z = z_of(nC, nD, sC, sD[:, None])
+    reach = mass * ((nC + 1) * (nD + 1)) * ((z := z if one_sided else abs(z)) > over)
+    return z[reach != 0], *given_their_totals(block._replace(mass=reach))
 
 
 def _joined(found: Iterable[Candidates]) -> Candidates:

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Ints
 from ..design import Design, Split
 from ..errors import BanditError
-from ..evidence.decisions import SLACK
+from ..evidence.decisions import z_of
 from ..forward.blind import split_law, splits_at_once
 from ..forward.counts import binomial, hypergeometric
 from ..forward.endings import is_product
@@ -21,6 +21,7 @@ from ..forward.outcomes import at_theta
 from ..model import MAX_HORIZON, State
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
+from .tests import lowered
 
 UNREACHABLE = "The design cannot reach this state."
 SMALLEST, SMALLEST_BY_PASS = 1e-300, 1e-10  # below these, a p-value is only bounded
@@ -33,15 +34,14 @@ class Exact(NamedTuple):
 
 
 def _as_extreme(state: State, sC: Any, nC: Any, one_sided: bool) -> Any:
-    """For states with the same totals, z squared is in proportion to lead² / (nC nD)."""
+    """Among states with the same totals."""
     t, total = sum(state), state.sC + state.sD
 
     def size(sC: Any, nC: Any) -> Any:
-        lead = 1.0 * (total * nC - sC * t)
-        return lead * (abs(lead) if one_sided else lead) / np.maximum(1.0 * nC * (t - nC), 1)
+        z = z_of(nC, t - nC, sC, total - sC)
+        return z if one_sided else abs(z)
 
-    own = size(state.sC, state.sC + state.fC)
-    return size(sC, nC) >= min(own * SLACK, own / SLACK)
+    return size(sC, nC) >= lowered(size(state.sC, state.sC + state.fC))
 
 
 def fisher_p(state: State, one_sided: bool) -> float:

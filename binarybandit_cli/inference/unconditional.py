@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..evidence.decisions import SLACK, Decision, z_of
+from ..evidence.decisions import Decision, z_of
 from ..forward.layer import Block
 from ..model import State
-from .bernstein import highest, raised_to
+from .bernstein import given_their_totals, highest, raised_to
 from .space import Reached, Space
 from .surface import Surface, d_no_better
-from .tests import P_SLACK, log_factorials
+from .tests import P_SLACK, lowered
 
 SMALLEST = 1e-150  # far above all that the pass leaves out
 
@@ -29,20 +29,14 @@ def _in_tail(tail: tuple[float, float], one_sided: bool, reached: Reached) -> Bl
 
 def _shares(block: Block) -> Floats:
     """By total successes, the chance of its states."""
-    nC, nD, sC, sD, reach = block
-    (row, cell), t, f = reach.nonzero(), nC + nD, log_factorials(nC + nD + 1)
-    by_c, by_d = f[nC] - f[sC] - f[nC - sC], f[nD] - f[sD] - f[nD - sD]
-    by_total, total = f[: t + 1] + f[t::-1] - f[t], sC[cell] + sD[row]
-    ways = np.exp(by_c[cell] + by_d[row] + by_total[total])
-    return np.asarray(np.bincount(total, reach[row, cell] * ways, t + 1), float)
+    return np.asarray(np.bincount(*given_their_totals(block), block.nC + block.nD + 1), float)
 
 
 def unconditional_p(space: Space, state: State, decision: Decision) -> float:
     """For a trial that ended in this state. At the horizon, the decision is CONTINUE."""
     stopping, (sC, fC, sD, fD) = space.design.stopping, state
     z = float(z_of(sC + fC, sD + fD, sC, sD))
-    size = z if stopping.one_sided else abs(z)
-    size = min(size * SLACK, size / SLACK)
+    size = lowered(z if stopping.one_sided else abs(z))
     own = (size, np.inf) if decision in (Decision.C, Decision.D) else (-np.inf, size)
     problem, shares = space.design.problem, np.zeros(1)
     planned = stopping.one_sided and getattr(problem, "requirement", None)
