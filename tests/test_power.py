@@ -155,6 +155,15 @@ def test_a_power_that_cannot_be_had():
     assert f"{caught.value.most:f}"[:4] in message
 
 
+@pytest.mark.slow
+def test_a_near_miss_is_refused_in_few_steps():
+    wanted, steps = {"power": 0.8, "difference": 0.25, "control": (0.15, 0.35)}, []
+    with pytest.raises(PowerError) as caught:
+        bb.solve(122, **wanted, one_sided=True, alpha=0.025, randomize=0.9, progress=steps.append)
+    assert caught.value.most > 0.79
+    assert 10 < len(steps) < 80
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

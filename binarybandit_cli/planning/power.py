@@ -24,14 +24,15 @@ from ..runtime.workers import Workers
 from ..schedule import Stopping
 from ..solver.cohorts.recursion import CohortSolver
 from ..solver.protocol import START_UP, Estimate, Job
-from .constraints import POWER, Constraints, Limit, first_limits
-from .prices import Trial, priced_well
-from .spending import PlansInMemory, SpendingSolver, rough_boundaries
+from .constraints import Constraints
+from .prices import Dual, Trial, priced_well
+from .spending import PlansInMemory, SpendingSolver
+from .tactics import GAP, Tactics
 
 MOST_SUBJECTS = 600
 ROUNDS = 12
 STRAIN = 20  # the successes that all the power can be worth, for each subject
-GAP = 0.004  # between value and bound, as a share, that ends the search
+VAST = 1e5  # prices, for each subject, beside which successes hardly count
 SURE = 1e6  # times the usual penalty, so that no price makes it worth breaking a minimum
 
 
@@ -48,10 +49,7 @@ class PowerSolver(SpendingSolver):
         super().__init__(problem, start, precision)
         assert problem.requirement
         self.requirement, self._steps = problem.requirement, 0
-        self._misses = (
-            0  # rounds that did not meet their constraints: each doubles the slack sought
-        )
-        self.subjects = problem.horizon + problem.after
+        self.subjects, self._refuted = problem.horizon + problem.after, set[Stopping]()
 
     def estimate(self, job: Job) -> Estimate:
         """It holds two designs, and the states of a trial with its futility stops and without."""
@@ -95,56 +93,41 @@ class PowerSolver(SpendingSolver):
         return inf if self.problem.finale else known
 
     def _rounds(self) -> Iterator[tuple[Assessment, Trial]]:
-        """If the power seems out of reach, some rounds strain for as much as can be had.
-
-        Steps that lead to no design that meets its constraints use up the search's patience.
-        """
-        problem, wanted = self.problem, self.requirement.required_power
-        planned = replace(problem.stopping, efficacy=rough_boundaries(problem))
-        straining, margin, patience = False, 0.0, 70 + 5000 // problem.horizon
-        limits = list(first_limits(problem, self.requirement))
-        edge = [
-            x for x in limits if x.at == POWER and x.d < x.c + self.requirement.difference + 1e-9
-        ]
-        prices = dict.fromkeys(limits, 0.5) | dict.fromkeys(edge, self.subjects / 13 / len(edge))
+        tactics = Tactics(self.problem)
         for _ in range(ROUNDS):
-            before = self._steps
-            trial = self._priced(prices, planned, None if straining else margin)
-            if trial.bound < self.floor and not straining:
-                straining, prices = True, {x: 30 * price for x, price in prices.items()}
+            before, trial = self._steps, self._priced(tactics)
+            if trial.bound < self.floor and not tactics.straining:
+                tactics.strain()
                 continue
-            design = self.design.but(stopping=problem.stopping)
+            design = self.design.but(stopping=self.problem.stopping)
             assessment = assess(design, self.requirement, self.workers, unwatched)
             yield assessment, trial
-            short = wanted - assessment.power
-            worst = [Limit(POWER, *x[1:]) for x in assessment.troughs if x.chance < wanted]
-            worst += [Limit(at, *x[1:]) for at, x in assessment.excesses]
-            worst += [Limit(at, *x[0][1:]) for at, x in enumerate(assessment.peaks)]
-            new = [x for x in worst if not any(map(x.is_near, prices))]
-            prices = dict(zip(prices, trial.prices.tolist(), strict=True)) | dict.fromkeys(new, 0.1)
-            met = trial.slack.min() >= 0
-            self._misses += not (met or straining)
-            if (not new or problem.stopping.look) if met else (straining or self._misses > 2):
-                planned = assessment.design.stopping
-            if met and not straining and (not new or problem.stopping.look):
-                margin = 1.5 * margin + min(max(short, 0), 0.002)
-            patience -= (self._steps - before + 5) * (straining or not met)
-            if short > 0 and (patience < 0 or straining and short > 0.03 and problem.randomize < 1):
+            refuted = trial.bound < trial.value and self._refutes(tactics.planned, trial.prices)
+            refuted |= tactics.planned in self._refuted
+            if not tactics.goes_on(trial, assessment, self._steps - before, refuted):
                 return
-            straining &= short > 0
 
-    def _priced(
-        self, prices: dict[Limit, float], stopping: Stopping, margin: float | None
-    ) -> Trial:
-        """It leaves its design in `self.design`. With no margin, it strains for power."""
-        self.constraints = Constraints(self.problem, list(prices))
-        start, task = np.array(list(prices.values())), partial(self._try, stopping, margin)
-        gap = GAP * self.subjects * (10 if margin is None else 0.5 * 2 ** min(self._misses, 3))
-        floor = -inf if margin is None else self.floor
-        trial = priced_well(self.constraints, task, start, STRAIN * self.subjects, gap, floor)
+    def _priced(self, tactics: Tactics) -> Trial:
+        """It leaves its design in `self.design`."""
+        stopping, margin = tactics.planned, None if tactics.straining else tactics.margin
+        self.constraints = Constraints(self.problem, list(tactics.prices))
+        floor = -inf if tactics.straining else self.floor
+        dual = Dual(partial(self._try, stopping, margin), partial(self._refutes, stopping), floor)
+        start = np.array(list(tactics.prices.values()))
+        trial = priced_well(self.constraints, dual, start, STRAIN * self.subjects, tactics.gap)
         if trial.prices is not self.prices and trial.bound >= floor:
             self._bound(trial.prices, stopping)
         return trial
+
+    def _refutes(self, stopping: Stopping, prices: Floats) -> bool:
+        """Whether every design has a negative slack, on average by these prices.
+
+        Then the bound falls without end as they all grow, and no design meets the constraints.
+        """
+        vast = prices * (VAST * self.subjects / prices.sum())
+        if stopping not in self._refuted and self._bound(vast, stopping) < self.floor:
+            self._refuted.add(stopping)
+        return stopping in self._refuted
 
     def _try(self, stopping: Stopping, margin: float | None, prices: Floats) -> Trial:
         """In straining, the power that is asked falls from 1 as its total price rises."""

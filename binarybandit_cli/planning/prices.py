@@ -30,31 +30,34 @@ class Trial(NamedTuple):
         return self.bound - float(self.prices @ self.slack)
 
 
+class Dual(NamedTuple):
+    try_at: Callable[[Floats], Trial]
+    refutes: Callable[[Floats], bool]  # whether prices in this proportion prove them out of reach
+    floor: float  # a bound under it proves so too. It is -inf where any design will do
+
+
 class _Done(Exception):
     pass
 
 
 def priced_well(
-    constraints: Constraints,
-    try_at: Callable[[Floats], Trial],
-    start: Floats,
-    dearest: float,
-    gap: float,
-    floor: float,
+    constraints: Constraints, dual: Dual, start: Floats, dearest: float, gap: float
 ) -> Trial:
     """A trial within about `gap` of its bound that meets the constraints, or else the nearest.
 
-    A bound under the `floor` shows that no design meets them, and ends the search.
+    A proof that no design meets them ends the search.
     """
+    try_at, refutes, floor = dual
     spread, tried = np.minimum(constraints.goals, 1 - constraints.goals), list[Trial]()
     barrier = gap / 2 / len(start)
 
-    def dual(roots: Floats) -> tuple[float, Floats]:
+    def lowered(roots: Floats) -> tuple[float, Floats]:
         tried.append(trial := try_at(prices := roots**2 / spread))
-        near = trial.slack.min() >= 0 or floor == -np.inf and (trial.slack / spread).min() > -0.04
-        if near and min(x.bound for x in tried) - trial.value < gap:
+        close, strict = (trial.slack / spread).min() > -0.04, floor > -np.inf
+        enough = trial.slack.min() >= 0 if strict else close
+        if enough and min(x.bound for x in tried) - trial.value < gap or trial.bound < floor:
             raise _Done
-        if trial.bound < floor:
+        if strict and close and trial.bound < trial.value and refutes(prices):
             raise _Done
         slope = 2 * (roots * trial.slack / spread - barrier / roots)
         return trial.bound - barrier * float(np.log(prices).sum()), slope
@@ -65,7 +68,7 @@ def priced_well(
     )
     with suppress(_Done):
         minimize(
-            dual,
+            lowered,
             np.clip(np.sqrt(start * spread), np.sqrt(barrier), highest),
             jac=True,
             method="L-BFGS-B",
