@@ -69,6 +69,16 @@ def test_bounds_rank_as_indices_do(spec, priors, monkeypatch):
     assert_as_if_asked(spec, 35, priors)
 
 
+def test_progress_counts_the_bounds(monkeypatch):
+    """A forecast scales the time to the first reports by their share."""
+    monkeypatch.setattr(brackets, "MOST_BYTES", 100_000)
+    shares = []
+    bb.evaluate("whittle", 60, theta=(0.3, 0.5), progress=shares.append)
+    assert 0.001 < shares[0] < 0.05
+    assert min(np.diff(shares)) > -1e-12
+    assert shares[-1] == pytest.approx(1)
+
+
 @pytest.mark.parametrize("priors", PRIORS[1:3], ids=str)
 @pytest.mark.parametrize("settings", ["power=1", "power=0.05", "power=0.5,clip=0.1,burn-in=3"])
 def test_thompson_over_several_stages(settings, priors):

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Ints, record
 from ..design import FOR_EVER, Design
 from ..runtime.jit import kernel, step
+from ..runtime.progress import Progress, shares_of, unwatched
 from ..runtime.simd import (
     LANES,
     Vector,
@@ -202,7 +203,9 @@ def bytes_for(design: Design, threads: int) -> float:
     return min(len(set(priors)) * horizon**3, 1.2 * MOST_BYTES) + threads * 8 * end * rates
 
 
-def _fill(design: Design, brackets: Brackets, layers: range, workers: Workers) -> None:
+def _fill(
+    design: Design, brackets: Brackets, layers: range, workers: Workers, progress: Progress
+) -> None:
     horizon, scoring, (most, count) = design.problem.horizon, design.scoring, _grid_of(design)
     priors, lasting = list(dict.fromkeys(design.problem.priors)), scoring.memory == FOR_EVER
     discount = scoring.settings.discount if lasting else 1.0
@@ -224,10 +227,13 @@ def _fill(design: Design, brackets: Brackets, layers: range, workers: Workers) -
         _sweep(stopper, windows, places, brackets.codes[prior])
 
     ends = [most] if lasting else range(horizon, horizon - layers.stop, -1)
-    workers.run(sweep, [(prior, end) for end in ends for prior in range(len(priors))])
+    mixed = np.random.default_rng(0).permutation(ends).tolist()  # so that progress is even
+    workers.run(sweep, [(prior, end) for end in mixed for prior in range(len(priors))], progress)
 
 
-def brackets_for(design: Design, edges: Ints, workers: Workers) -> Iterator[Brackets]:
+def brackets_for(
+    design: Design, edges: Ints, workers: Workers, progress: Progress = unwatched
+) -> Iterator[Brackets]:
     """For the layers from each edge up to the next. Each is valid until the next is made."""
     horizon, (most, count) = design.problem.horizon, _grid_of(design)
     priors, t = dict.fromkeys(design.problem.priors), np.arange(horizon + 1)
@@ -241,7 +247,8 @@ def brackets_for(design: Design, edges: Ints, workers: Workers) -> Iterator[Brac
     runs = ceil(4 * len(priors) * starts[-1] / MOST_BYTES)
     cuts = np.unique(np.searchsorted(starts[edges], np.linspace(0, starts[-1], runs + 1)))
     codes = np.empty((len(priors), np.diff(starts[edges[cuts]]).max()), np.uint32)
-    for first, stop in pairwise(cuts):
+    parts = shares_of(progress, ((starts[-1] - starts[edges[cuts[:-1]]]) ** 2.0).tolist())
+    for (first, stop), part in zip(pairwise(cuts), parts, strict=True):
         brackets = Brackets(codes, starts - starts[edges[first]], scales)
-        _fill(design, brackets, range(edges[first], edges[stop]), workers)
+        _fill(design, brackets, range(edges[first], edges[stop]), workers, part)
         yield from repeat(brackets, stop - first)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..design import Design, Split
+from ..runtime.progress import Progress, unwatched
 from ..runtime.simd import LANES, aligned_zeros
 from ..runtime.workers import Workers
 from .counts import Count, beta_binomial, binomial
@@ -51,7 +52,7 @@ class ProductPass:
     def __init__(self, design: Design, outcomes: Outcomes, workers: Workers) -> None:
         self.design, self.outcomes, self.horizon = design, outcomes, design.problem.horizon
 
-    def layers(self) -> Iterator[Layer]:
+    def layers(self, preparing: Progress = unwatched) -> Iterator[Layer]:
         law, boxes = split_law(self.design, self.horizon), np.zeros(self.horizon + 1, BOX)
         live = np.flatnonzero(law > self.outcomes.cut).tolist()
         arms = {nD: self._arms(nD, law[nD]) for nD in live}

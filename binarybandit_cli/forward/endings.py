@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, groups
-from ..design import PLANNED, Design
+from ..design import BY_LAYER, FOR_EVER, PLANNED, Design
 from ..evidence.best import block_decider
 from ..evidence.decisions import Decision
 from ..runtime.progress import Progress
@@ -21,6 +21,8 @@ from .cohorts.passes import CohortPass
 from .layer import Block, Layer, block_of, live_blocks
 from .outcomes import Outcomes
 from .passes import ForwardPass
+
+PREPARING = {BY_LAYER: 0.55, FOR_EVER: 0.1}  # the share of a pass that bounds its indices
 
 Window = tuple[slice, slice]
 
@@ -95,8 +97,14 @@ class Course:
 
     def analyses(self, progress: Progress) -> Iterator[Layer]:
         """The layer at each look, from which the caller takes the stops, and at the end."""
-        for layer in self.forward.layers():
-            progress((layer.t / self.horizon) ** (3.3 if self.outcomes.fixed else 4))
+        share, done = PREPARING.get(self.design.scoring.memory, 0.0), [0.0, 0.0]
+
+        def note(part: int, value: float) -> None:
+            done[part] = value
+            progress(done[1] + share * max(done[0] - done[1], 0))
+
+        for layer in self.forward.layers(partial(note, 0)):
+            note(1, (layer.t / self.horizon) ** (3.3 if self.outcomes.fixed else 4))
             if layer.t in self.design.stopping.look or layer.t == self.horizon:
                 yield layer
 

@@ -13,6 +13,7 @@ from ..design import Design
 from ..runtime.machine import (
     address_space,
 )
+from ..runtime.progress import Progress, unwatched
 from ..runtime.simd import LANES, aligned_zeros, columns_for
 from ..runtime.workers import Workers
 from .chooser import new_rows
@@ -42,11 +43,11 @@ class ForwardPass:
         self.design, self.outcomes, self.workers = design, outcomes, workers
         self.horizon, self._local = design.problem.horizon, threading.local()
 
-    def layers(self) -> Iterator[Layer]:
+    def layers(self, preparing: Progress = unwatched) -> Iterator[Layer]:
         """The layer after each stage. The next stage starts from whatever it then holds."""
         horizon, spare = self.horizon, aligned_zeros(0)
         layer, asked = first_layer(), None
-        for stage in stages_of(self.design, self.workers):
+        for stage in stages_of(self.design, self.workers, preparing):
             firsts, rows, columns = bounds_after(layer, stage.depth)
             bounds = rows * columns
             if len(spare) < (size := LANES * int(bounds.sum())):

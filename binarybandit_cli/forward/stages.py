@@ -9,6 +9,7 @@ import numpy as np
 from ..design import ASKED, CHEAP, FOR_EVER, STORED, THOMPSON, Design
 from ..designs.brackets import brackets_for, no_brackets
 from ..designs.compiled import compiled
+from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..store.strips.expand import expanded, no_actions
 from ..store.strips.file import of_two_arms
@@ -40,7 +41,7 @@ def chooser_of(design: Design) -> Chooser:
     return Chooser(rule, problem.horizon, (c, d), no_actions(), no_brackets(), (0, 0))
 
 
-def stages_of(design: Design, workers: Workers) -> Iterator[Stage]:
+def stages_of(design: Design, workers: Workers, preparing: Progress) -> Iterator[Stage]:
     """From the first layer on, with a break at each look. Each is valid until the next is made."""
     chooser, scoring, tops = (
         chooser_of(design),
@@ -54,7 +55,7 @@ def stages_of(design: Design, workers: Workers) -> Iterator[Stage]:
     stored = scoring.kind == STORED
     passes = expanded(of_two_arms(design.base), tops, workers) if stored else repeat(chooser.layers)
     edges, cheap = np.array([0, *(top + 1 for top in tops)]), scoring.memory == CHEAP
-    bounds = repeat(chooser.brackets) if cheap else brackets_for(design, edges, workers)
+    bounds = repeat(chooser.brackets) if cheap else brackets_for(design, edges, workers, preparing)
     for top, layers, brackets in zip(tops, passes, bounds, strict=False):
         first = max(top + 1 - DEPTH, 0)
         looks = [t for t in design.stopping.look if first < t <= top]

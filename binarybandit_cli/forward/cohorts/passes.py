@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints, groups
 from ...design import STORED, Design
+from ...runtime.progress import Progress, unwatched
 from ...runtime.simd import LANES, aligned_zeros
 from ...runtime.workers import Workers
 from ...schedule import Cohort
@@ -34,10 +35,10 @@ class CohortPass:
         self.cohorts = design.schedule.cohorts(self.horizon)
         self.successes = Successes(design, outcomes)
 
-    def layers(self) -> Iterator[Layer]:
+    def layers(self, preparing: Progress = unwatched) -> Iterator[Layer]:
         """The layer after each cohort. The pass goes on from whatever it then holds."""
         source = Masses(layer := first_layer(), layer.boxes.copy())
-        for cohort, push_from in zip(self.cohorts[:-1], self._pushes(), strict=False):
+        for cohort, push_from in zip(self.cohorts[:-1], self._pushes(preparing), strict=False):
             matrices, target = np.flatnonzero(source.live["r1"]), self._target(cohort, source)
             if len(matrices):
                 push = partial(
@@ -93,13 +94,13 @@ class CohortPass:
             self._local.rows = new_rows(self.horizon, self.design.scoring.lookahead)
         return self._local.scratch  # type: ignore[no-any-return]
 
-    def _pushes(self) -> Iterator[Callable[[Layer], Push]]:
+    def _pushes(self, preparing: Progress) -> Iterator[Callable[[Layer], Push]]:
         """For each cohort, what makes its kernel's call from the layer that it starts in."""
         if isinstance(design := self.design, PlannedDesign):
             for cohort in self.cohorts:
                 yield partial(self._by_plans, design, cohort)
             return
-        stages = stages_of(design, self.workers)
+        stages = stages_of(design, self.workers, preparing)
         stage = next(stages)
         for cohort in self.cohorts:
             while cohort.size and cohort.seen >= stage.t + stage.depth:
