@@ -1,7 +1,7 @@
 """Dry runs, and the notice of a long job."""
 
 import os
-from itertools import count
+from itertools import chain, count, repeat
 from pathlib import Path
 
 import pytest
@@ -22,6 +22,14 @@ def test_a_pace_foresees_the_end(power, resumed):
     for now in range(2, 12):  # after 2 seconds of start-up, 500 of work
         pace.note(1e-12 + resumed + (1 - resumed) * ((now - 2) / 500) ** power)
     assert pace.projected == pytest.approx(502)
+
+
+@pytest.mark.parametrize(("done", "projected"), [(1e-7, 0), (0.1, 140)])
+def test_a_slow_start_is_not_taken_for_the_pace(done, projected):
+    times = chain([0], repeat(14))
+    pace = Pace(lambda: next(times))
+    pace.note(done)
+    assert pace.projected == pytest.approx(projected)
 
 
 def test_a_pilot_stops_its_job(monkeypatch):

@@ -18,7 +18,7 @@ from ..runtime.progress import Progress
 from ..runtime.workers import thread_count
 
 BASELINE_LIMIT = 600  # beyond it, Algorithm 1 takes minutes and many gigabytes
-INDEX_LIMIT = 300  # and so do the Gittins and Whittle designs
+INDEX_LIMIT = 1000  # the Whittle design goes no further
 MEANS = "0.1,0.05,0.05,0.05,0.02,0.02,0.02,0.01,0.01,0.01"
 STREAMED = 10**6
 FIRST_RUN = 60  # the horizon of the run that times compiling

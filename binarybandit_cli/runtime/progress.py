@@ -11,6 +11,7 @@ from math import log
 Progress = Callable[[float], None]  # told the share of the work that is done
 
 STEEPEST = 1.5  # work done grows as at most this power of the time, since small layers are slow
+TELLING = 0.01  # a share of the work, from which one report shows the pace
 TICK = 0.01  # seconds, within which one report is enough
 
 _listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
@@ -67,7 +68,8 @@ class Pace:
     @property
     def _evidence(self) -> list[tuple[float, float]]:
         """The first report is the best origin: start-up comes before it, as may a checkpoint."""
-        return self.reports if len(self.reports) > 1 else [(0.0, 0.0), *self.reports]
+        telling = len(self.reports) == 1 and self.reports[0][1] > TELLING
+        return [(0.0, 0.0)] * (telling or not self.reports) + self.reports
 
     @property
     def watched(self) -> float:
