@@ -31,6 +31,7 @@ def test_formats():
     fields = ["horizon", "action", "arm", "value", "proportion", "regret", "advantage", "seconds"]
     assert list(record("solve --T 2")) == fields
     (row,) = csv.DictReader(run("solve --horizon 2 --min-per-arm 1 --format csv").splitlines())
+    fields += ["prior_c_a", "prior_c_b", "prior_d_a", "prior_d_b"]
     assert (list(row), row["value"], row["regret"]) == (fields, "1.0", "")
     assert "value       1.083333333333\n" in run("solve --T 2")
 
