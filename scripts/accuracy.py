@@ -1,10 +1,11 @@
 #!/usr/bin/env python
 """How far the band's cut, and --precision 32, move the advantage beside the decision boundary.
 
-Usage: scripts/accuracy.py cut|float32 T [T ...]
+Usage: scripts/accuracy.py cut|wide|float32 T [T ...]
 
-`cut` compares with a solve that drops nothing, which needs 4 T^3 / 3 bytes. Every row of each
-pass's last layer is compared, in the two cells between which the action changes.
+`cut` compares the narrow cut with a solve that drops nothing, which needs 4 T^3 / 3 bytes. `wide`
+compares the wide cut with the narrow. Every row of each pass's last layer is compared, in the two
+cells between which the action changes.
 """
 
 import sys
@@ -17,6 +18,7 @@ from binarybandit_cli.runtime.progress import unwatched
 from binarybandit_cli.runtime.workers import Workers
 from binarybandit_cli.solver.band.cells import mean_of_d, window_of
 from binarybandit_cli.solver.band.recursion import BandSolver
+from binarybandit_cli.solver.band.remainder import CUT
 
 
 @numba.njit
@@ -44,12 +46,13 @@ def largest_error(model, exact, rough):
 
 
 def compare(kind, horizon, workers):
-    precisions = 64, 64 if kind == "cut" else 32
+    precisions = 64, 32 if kind == "float32" else 64
     exact, rough = (BandSolver(Problem(horizon), None, bits) for bits in precisions)
     exact.set_up(workers, unwatched)
     rough.set_up(workers, unwatched)
-    if kind == "cut":
-        exact.models = [model._replace(cut=0.0) for model in exact.models]
+    cuts = {"cut": (0.0, CUT), "wide": (CUT, rough.rest.cut)}.get(kind, (CUT, CUT))
+    for solver, cut in zip((exact, rough), cuts, strict=True):
+        solver.models = [model._replace(cut=cut) for model in solver.models]
     worst = 0.0
     exact.begin()
     rough.begin()

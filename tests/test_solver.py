@@ -10,7 +10,7 @@ import pytest
 from twins import dense_solve, layer_states, wrong_actions
 
 import binarybandit_cli as bb
-from binarybandit_cli.evidence.beta import expected_maximum
+from binarybandit_cli.evidence.lead import expected_maximum
 from binarybandit_cli.model import Prior
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..checks import items, listed, real, whole
 from ..design import Design
 from ..errors import InputError
-from ..evidence.beta import expected_maximum
+from ..evidence.lead import expected_maximum
 from ..forward.blind import splits_at_once
 from ..forward.endings import Course, is_product
 from ..forward.memory import memory_for, require_room

@@ -13,7 +13,7 @@ from ..arrays import Floats
 from ..design import STORED, Design
 from ..designs.resolve import designs_of
 from ..errors import InputError
-from ..evidence.beta import expected_maximum
+from ..evidence.lead import expected_maximum
 from ..forward.three_arms import Ends, ends_of, final_weights, memory_for
 from ..model import ManyArmProblem, Prior
 from ..runtime.machine import LATE_SPACE, require_memory

@@ -1,7 +1,6 @@
-"""Quantiles of Beta distributions, and integrals over independent ones."""
+"""Quantiles of Beta distributions, and of the difference of two."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,13 +21,13 @@ def quantile(belief: Prior, level: float) -> float:
     return double(bisect_left(doubles, level, key=lambda bits: betainc(*belief, double(bits))))
 
 
-def _cuts(priors: Sequence[Prior], steps: int) -> Floats:
-    """Points that crowd towards 0 and 1, with so many to each standard deviation around a mean."""
+def _cuts(belief: Prior, steps: int = 64) -> Floats:
+    """Points that crowd towards 0 and 1, with so many to each deviation around the mean."""
     halves = 0.5 ** np.arange(1, 52)
-    edges = [np.linspace(0, 1, 16 * steps + 1), halves, 1 - halves]
-    for a, b in priors:
-        deviation = np.sqrt(a * b / (a + b + 1)) / (a + b)
-        edges.append(a / (a + b) + deviation * np.linspace(-16, 16, 32 * steps + 1))
+    a, b = belief
+    deviation = np.sqrt(a * b / (a + b + 1)) / (a + b)
+    around = a / (a + b) + deviation * np.linspace(-16, 16, 32 * steps + 1)
+    edges = [np.linspace(0, 1, 16 * steps + 1), halves, 1 - halves, around]
     return np.unique(np.clip(np.concatenate(edges), 0, 1))
 
 
@@ -36,7 +35,7 @@ def difference_interval(c: Prior, d: Prior, level: float) -> tuple[float, float]
     """The equal-tailed interval for d less c, to about 1e-4 of its width."""
     from scipy.special import betainc
 
-    cuts_c, cuts_d = _cuts([c], 64), _cuts([d], 64)
+    cuts_c, cuts_d = _cuts(c), _cuts(d)
     below_c, below_d = betainc(*c, cuts_c), betainc(*d, cuts_d)
     middles, masses = (cuts_c[:-1] + cuts_c[1:]) / 2, np.diff(below_c)
 
@@ -46,19 +45,3 @@ def difference_interval(c: Prior, d: Prior, level: float) -> tuple[float, float]
     steps = range(-STEPS, STEPS)
     low, high = (bisect_left(steps, (1 + x * level) / 2, key=below) / STEPS - 1 for x in (-1, 1))
     return low, high
-
-
-def expected_maximum(*priors: Prior) -> float:
-    """The mean of the largest, E[X] + ∫ P(X < x) P(another > x) dx, to about 1e-15.
-
-    Gauss-Legendre panels shrink towards 0 and 1, where a density may be infinite.
-    """
-    from scipy.special import betainc  # slow to import, and not every job needs it
-
-    cuts = _cuts(priors, 1)
-    nodes, weights = np.polynomial.legendre.leggauss(16)
-    radius = np.diff(cuts)[:, None] / 2
-    x = cuts[:-1, None] + radius * (nodes + 1)
-    first, *others = (betainc(*prior, x) for prior in priors)
-    between = first * (1 - np.prod(others, axis=0))
-    return priors[0].a / sum(priors[0]) + float((between * radius * weights).sum())

@@ -13,6 +13,7 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats
+from ..model import Prior
 
 DEPTH = 24.0  # a density is followed until it has fallen by so many powers of e
 WIDTH = 3.4  # of a panel, in standard deviations of the product of the densities
@@ -132,10 +133,11 @@ def cross(rows: Rows, y: float, width: float) -> float:
     return largest
 
 
-def sweep(rows: Rows, power: float) -> float:
+def sweep(rows: Rows, power: float, parts: int = 1) -> float:
     """From each row's A and B, set its BEST, and return the mean of the largest rate.
 
-    Both are right to about 1e-9, even after P(best) is raised to this power.
+    Both are right to about 1e-9, even after P(best) is raised to this power. Each panel is
+    crossed in so many parts.
     """
     power = min(power, 1.0)
     y, last = prepare(rows, DEPTH / power)
@@ -143,7 +145,8 @@ def sweep(rows: Rows, power: float) -> float:
     while y < last:
         excess = roughness(rows, y, width) / (WIDTH * sqrt(power))
         if excess <= 1:
-            largest += cross(rows, y, width)
+            for part in range(parts):
+                largest += cross(rows, y + part * width / parts, width / parts)
             y += width
         width *= 0.95 / min(max(excess, 0.5), 2.0)
     for arm in rows[:-1]:
@@ -156,10 +159,20 @@ def sweep(rows: Rows, power: float) -> float:
 STEPS = rate_at, softplus, changes, height, reach, prepare, meets, roughness, cross, sweep
 
 
-def standings(posteriors: ArrayLike, power: float = 1.0) -> tuple[Floats, Floats]:
+def _rows_for(posteriors: ArrayLike) -> Rows:
+    pairs = np.asarray(posteriors, float)
+    scratch = new_scratch(len(pairs))
+    scratch[:-1, [A, B]] = pairs
+    return scratch.tolist()
+
+
+def standings(posteriors: ArrayLike) -> tuple[Floats, Floats]:
     """Each arm's P(best), and its expected loss: the largest rate's mean, less its own."""
-    a, b = np.transpose(np.asarray(posteriors, float))
-    scratch = new_scratch(len(a))
-    scratch[:-1, A], scratch[:-1, B] = a, b
-    largest = sweep(rows := scratch.tolist(), power)
-    return np.array(rows)[:-1, BEST], np.maximum(largest - a / (a + b), 0)
+    largest = sweep(rows := _rows_for(posteriors), 1.0)
+    a, b, best = np.transpose(rows[:-1])[[A, B, BEST]]
+    return best, np.maximum(largest - a / (a + b), 0)
+
+
+def expected_maximum(*priors: Prior) -> float:
+    """The mean of the largest rate, to about 1e-14."""
+    return float(sweep(_rows_for(priors), 0.6, 2))

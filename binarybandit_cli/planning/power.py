@@ -15,8 +15,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError, PowerError
-from ..evidence.beta import expected_maximum
 from ..evidence.decisions import decide, z_of
+from ..evidence.lead import expected_maximum
 from ..inference.power import Assessment, assess
 from ..model import CohortProblem, Solution, State
 from ..runtime.progress import Progress, unwatched

@@ -147,16 +147,21 @@ def _loader(unit: int) -> Any:
     return intrinsic(lambda typing, array, i: (_vector(array, i), generate))
 
 
-def _storer(unit: int) -> Any:
+def _storer(unit: int, unrolled: bool = False) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address, stored = _address(unit, context, builder, signature, values)
         convert = builder.fptoui if isinstance(stored.element, ir.IntType) else builder.fptrunc
         builder.store(convert(values[2], stored), address, align=4)
-        # LLVM will not unroll a loop around this empty instruction. Rows are too short to gain.
-        nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
-        nothing.attributes.add("convergent")
+        if not unrolled:
+            _forbid_unrolling(builder)
 
     return intrinsic(lambda typing, array, i, x: (types.none(array, i, x), generate))
+
+
+def _forbid_unrolling(builder: Any) -> None:
+    # LLVM will not unroll a loop around this empty instruction. Rows are too short to gain.
+    nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    nothing.attributes.add("convergent")
 
 
 def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -175,6 +180,8 @@ def _trailing_zeros(context: Any, builder: Any, signature: Any, values: Any) -> 
 load, store = _loader(LANES), _storer(LANES)
 #: load_from(array, i) and store_from(array, i, x): the same for the eight cells from cell i on.
 load_from, store_from = _loader(1), _storer(1)
+#: store_unrolled(array, j, x): `store`, for a loop of a fixed length that should be unrolled.
+store_unrolled = _storer(LANES, unrolled=True)
 #: splat(x): a number in every lane.
 splat: Any = intrinsic(lambda typing, x: (_vector(x), lambda *call: _operands(*call)[0]))
 #: prefetch(array, j): start to bring a column into the cache. It may lie outside the array.

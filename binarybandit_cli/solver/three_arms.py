@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..evidence.beta import expected_maximum
+from ..evidence.lead import expected_maximum
 from ..model import AnyProblem, ManyArmProblem, Solution, State
 from ..runtime.jit import kernel, step
 from ..runtime.machine import LATE_SPACE, PROCESS, fits, require_memory

@@ -41,7 +41,7 @@ def solve_to_file(
         if not force:
             checkpoint.require_no_other()
         require_space(solver.estimate(Job(workers.threads, True, every)), checkpoint, out)
-        with solver.writer(draft) as writer:
+        with solver.writer(draft).on(workers.threads) as writer:
             solution = write_design(solver, writer, checkpoint, every)
             writer.finish(Header(solver.problem, solver.precision, solution))
     checkpoint.clear()

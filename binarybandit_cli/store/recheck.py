@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from ..evidence.beta import expected_maximum
+from ..evidence.lead import expected_maximum
 from ..model import AnyProblem
 from .header import Header, require
 

@@ -8,15 +8,16 @@ them to the very same bytes.
 """
 
 import io
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures  # which loads its pool only when it is used
 from typing import Any, BinaryIO, ClassVar, Self
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng
 
 from .header import FORMAT, Header, Layout, text
 
@@ -50,7 +51,8 @@ class _ErrorHoldingFile(io.FileIO):
 def deflate(rows: NDArray[Any], chunk_rows: int, level: int = _LEVEL) -> bytes:
     """Pad rows to a chunk, and filter it as HDF5 would. Any thread may call this."""
     padded = rows.tobytes().ljust(chunk_rows * rows.itemsize, b"\0")
-    return zlib.compress(np.frombuffer(padded, np.uint8).reshape(chunk_rows, -1).T.tobytes(), level)
+    shuffled = np.frombuffer(padded, np.uint8).reshape(chunk_rows, -1).T.copy()
+    return zlib_ng.compress(shuffled.data, level)
 
 
 class _Stream:
@@ -61,17 +63,18 @@ class _Stream:
         self.dataset = root.create_dataset(
             name, (0,), kind, maxshape=(None,), chunks=(self.chunk,), **_FILTERS
         )
-        self.written = 0  # rows
+        self.written = self.taken = 0  # rows in the file, and those on their way there too
         self.tail = bytearray()
 
     def __len__(self) -> int:
-        return self.written + len(self.tail) // self.kind.itemsize
+        return self.taken + len(self.tail) // self.kind.itemsize
 
-    def take_chunk(self) -> bytes:
+    def take_rows(self) -> NDArray[np.void]:
+        """A chunk's, or the last."""
         size = self.chunk * self.kind.itemsize
         rows = np.frombuffer(self.tail[:size], f"V{self.kind.itemsize}")
         del self.tail[:size]
-        return deflate(rows, self.chunk)
+        return rows
 
     def put(self, chunk: bytes) -> None:
         self.dataset.id.set_extent((self.written + self.chunk,))
@@ -85,19 +88,27 @@ class Writer(ABC):
     layout: ClassVar[Layout]
     streams: dict[str, np.dtype[Any]]
     index_name: ClassVar[str]
+    _threads = 1
 
     def __init__(self, draft: BinaryIO, index: NDArray[Any], chunk_bytes: int) -> None:
         self._file = _ErrorHoldingFile(draft.fileno(), "r+", closefd=False)
         self._thread = futures.ThreadPoolExecutor(1)
+        self._puts: deque[futures.Future[None]] = deque()
         self._index, self._chunk_bytes = index, chunk_bytes
         self._log: list[tuple[int, int]] = []  # each chunk's stream and first row
 
+    def on(self, threads: int) -> Self:
+        """Compress on so many threads."""
+        self._threads = threads
+        return self
+
     def __enter__(self) -> Self:
+        self._packers = futures.ThreadPoolExecutor(self._threads)
         self._thread.submit(self._create).result()
         return self
 
     def __exit__(self, kind: object, *details: object) -> None:
-        with self._thread:
+        with self._packers, self._thread:
             closed = self._thread.submit(self._root.close)
         if kind is None:
             self._await(closed)
@@ -109,18 +120,20 @@ class Writer(ABC):
     def _extend(self, *arrays: NDArray[Any]) -> None:
         for number, (stream, rows) in enumerate(zip(self._streams, arrays, strict=True)):
             stream.tail += rows.view("u1").data
-            while len(stream) - stream.written >= stream.chunk:
-                self._add_chunk(number, stream.take_chunk())
+            while len(stream) - stream.taken >= stream.chunk:
+                self._pack(number)
 
     def finish(self, header: Header) -> None:
         lengths = list(map(len, self._streams))
         for number, stream in enumerate(self._streams):
             if stream.tail:
-                self._add_chunk(number, stream.take_chunk())
+                self._pack(number)
+        self._settle(0)
         self._await(self._thread.submit(self._finish, lengths, header))
 
     def snapshot(self) -> Iterator[tuple[str, NDArray[Any]]]:
         """All that has been added, a few chunks at a time."""
+        self._settle(0)
         yield "index", self._index
         yield "log", np.array([number for number, _ in self._log])
         for number, stream in enumerate(self._streams):
@@ -144,8 +157,24 @@ class Writer(ABC):
 
     def _add_chunk(self, number: int, chunk: bytes) -> None:
         """Append a chunk from `deflate`. A stream takes either these or rows, never both."""
-        self._log.append((number, self._streams[number].written))
-        self._await(self._thread.submit(self._streams[number].put, chunk))
+        self._put(number, lambda: chunk)
+
+    def _pack(self, number: int) -> None:
+        stream = self._streams[number]
+        self._put(number, self._packers.submit(deflate, stream.take_rows(), stream.chunk).result)
+
+    def _put(self, number: int, chunk: Callable[[], bytes]) -> None:
+        """Chunks reach the file in this order, whichever is ready first."""
+        stream = self._streams[number]
+        self._log.append((number, stream.taken))
+        stream.taken += stream.chunk
+        self._puts.append(self._thread.submit(lambda: stream.put(chunk())))
+        self._settle(4 * self._threads)
+
+    def _settle(self, waiting: int) -> None:
+        """Wait until only so many chunks are on their way."""
+        while len(self._puts) > waiting:
+            self._await(self._puts.popleft())
 
     def _await(self, job: futures.Future[None]) -> None:
         try:

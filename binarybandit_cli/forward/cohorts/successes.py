@@ -16,7 +16,7 @@ from ..outcomes import Outcomes
 def require_known_orders(design: Design) -> None:
     """Given a cohort's count on C, its order must not depend on the outcomes seen."""
     scoring = design.scoring
-    counting = scoring.counting and (scoring.floored or not design.exploration)
+    counting = scoring.counting and not design.exploration
     if design.schedule.cohort > 1 and (
         counting or scoring.kind == STORED and design.problem.min_per_arm
     ):

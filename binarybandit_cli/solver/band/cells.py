@@ -25,6 +25,7 @@ class Model(NamedTuple):
     aD: float
     bD: float
     randomize: float
+    odds: float  # (1 - P) / P
     cut: float  # an excess this small is dropped
     tie: float  # an advantage this small is a tie
     twin_n: int  # the arms are interchangeable where nC - nD = twin_n
@@ -39,8 +40,10 @@ class Band(NamedTuple):
     rows: NDArray[Any]  # a WINDOW for each `row_number`
 
 
-#: The columns lo to hi of a row, and where they start in the pool.
-WINDOW = record("start lo hi", np.uint32)
+#: The columns lo to hi of a row, and where they start in the pool. Its action is D before the cell
+#: `first`, and C from `last` on.
+WINDOW = np.dtype([("start", "u4"), ("lo", "u2"), ("hi", "u2"), ("first", "u2"), ("last", "u2")])
+Window = tuple[int, int, int]
 
 #: Where a kernel goes on after it has returned False for want of room: the block, the step within
 #: it, the free columns of its page, and the number of changes that it has listed.
@@ -68,11 +71,27 @@ def closed_form(model: Model, nC: int, pD: float, j: int) -> Vector:
 
 
 @step
-def window_of(band: Band, nD: int, sD: int) -> tuple[int, int, int]:
+def window_of(band: Band, nD: int, sD: int) -> Window:
     """Column j of the row, for lo <= j < hi, is column origin + j of the pool."""
     window = band.rows[row_number(nD, sD)]
     lo, hi = np.int64(window.lo), np.int64(window.hi)
     return np.int64(window.start) - lo, lo, hi  # type: ignore[return-value]
+
+
+@step
+def switches_of(band: Band, nD: int, sD: int) -> tuple[int, int]:
+    window = band.rows[row_number(nD, sD)]
+    return np.int64(window.first), np.int64(window.last)  # type: ignore[return-value]
+
+
+@step
+def excess_at(band: Band, window: Window, j: int) -> Vector:
+    """Outside the window it is the pool's last column, which is 0."""
+    origin, lo, hi = window
+    return load(
+        band.cells,
+        origin + j if np.uint64(j - lo) < np.uint64(hi - lo) else len(band.cells) // LANES - 1,
+    )
 
 
 @step
@@ -102,6 +121,7 @@ def keep_row(
     for j in range(lo, hi):
         store(band.cells, start + j - lo, load(excess, j))
     window.start, window.lo, window.hi = start, lo, hi
+    window.first, window.last = min(lo * LANES, nC + 1), min(hi * LANES, nC + 1)
     cursor.free = start + hi - lo
 
 

@@ -6,9 +6,9 @@ from ...arrays import Floats
 from ...runtime.jit import kernel, step
 from ...runtime.simd import LANES, columns_for
 from ...store.strips.shape import DEPTH, WIDTH
-from .advance import Scratch, place_of
 from .cells import Band, Cursor, Model, keep_row, mean_of_d, page_is_full
 from .means import Posterior, gain, updated
+from .stack import Scratch, place_of
 
 
 class Terminal(NamedTuple):
@@ -21,6 +21,7 @@ class Terminal(NamedTuple):
     strong: bool  # the priors are, so that the means' rounding would matter
     c: Posterior  # at the start
     d: Posterior
+    low: float  # the finale's least value, which is taken from all so that rounding stays small
     after_c: Floats  # by row of the strip and cell, if the last subject gets C
     after_d: Floats
 
@@ -28,6 +29,16 @@ class Terminal(NamedTuple):
 @step
 def penalty_at(final: Terminal, nC: int, nD: int) -> float:
     return final.penalty if nC < final.owed_c or nD < final.owed_d else 0.0
+
+
+@step
+def add_finale(model: Model, final: Terminal, nC: int, pD: float, row: int, excess: Floats) -> None:
+    after_c, worse, better = final.after_c[row], final.after_d[row], final.after_d[row + 1]
+    inverse, low = model.inverse[nC], final.low
+    for sC in range(len(excess)):
+        pC = model.alpha[sC] * inverse
+        via_c = pC * (after_c[sC + 1] - low) + (1 - pC) * (after_c[sC] - low)
+        excess[sC] += via_c - (pD * (better[sC] - low) + (1 - pD) * (worse[sC] - low))
 
 
 @step
@@ -45,23 +56,21 @@ def seed_row(
         right = (pD + reach) / model.inverse[nC] - model.alpha[0] + 3
         lo = int(min(max(left, 0), nC)) // LANES
         hi = columns_for(int(min(max(right, 1), nC + 1)))
-    for sC in range(lo * LANES, min(hi * LANES, nC + 1)):
+    cells = excess[lo * LANES : min(hi * LANES, nC + 1)]
+    cells[:] = spared
+    for sC in range(lo * LANES, lo * LANES + len(cells) if final.after else 0):
         pC = model.alpha[sC] * model.inverse[nC]
-        excess[sC] = spared
-        if final.after and final.strong:
+        if final.strong:
             on_c, on_d = updated(final.c, sC, nC - sC), updated(final.d, sD, nD - sD)
             excess[sC] += final.after * (gain(on_c, on_d) - gain(on_d, on_c))
-        elif final.after:  # `gain` would do, but would move the last bits of stored values
+        else:  # `gain` would do, but would move the last bits of stored values
             worse_c = model.alpha[sC] * model.inverse[nC + 1]
             better_c = model.alpha[sC + 1] * model.inverse[nC + 1]
             via_c = pC * max(better_c, pD) + (1 - pC) * max(worse_c, pD)
             via_d = pD * max(pC, better_d) + (1 - pD) * max(pC, worse_d)
             excess[sC] += final.after * (via_c - via_d)
-        if final.after_c.size:
-            c, d, row = final.after_c, final.after_d, sD % WIDTH
-            via_c = pC * c[row, sC + 1] + (1 - pC) * c[row, sC]
-            via_d = pD * d[row + 1, sC] + (1 - pD) * d[row, sC]
-            excess[sC] += via_c - via_d
+    if final.after_c.size:
+        add_finale(model, final, nC, pD, sD % WIDTH, cells)
     return lo, hi
 
 
@@ -86,7 +95,7 @@ def seed(
 def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
     """Carry V(sC, fC, 0, 0) = pC + E_C[V] - lower through the pass just made from layer t.
 
-    The stack nD = sD = 0 advances last, so its lowers are still in slot 0.
+    The stack nD = sD = 0 advances last, so its advantages are still in slot 0.
     """
     lo, hi = scratch.extents[0].lo * LANES, scratch.extents[0].hi * LANES
     for nC in range(t, max(t - DEPTH, -1), -1):
@@ -94,7 +103,8 @@ def advance_edge(model: Model, scratch: Scratch, t: int, value: Floats) -> None:
             pC = model.alpha[sC] * model.inverse[nC]
             if lo <= sC < hi:
                 column = place_of(scratch, 0, nC, sC // LANES)
-                lower = scratch.lower[column * LANES + sC % LANES]
+                advantage = scratch.slots[column * LANES + sC % LANES]
+                lower = min(model.randomize * advantage, (1 - model.randomize) * advantage)
             else:
                 share = model.randomize if sC < lo else 1 - model.randomize
                 lower = share * (pC - mean_of_d(model, 0, 0))

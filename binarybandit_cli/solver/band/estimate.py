@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from ...arrays import Floats
 from ...runtime import machine
 from ...runtime.machine import LATE_SPACE, PROCESS, THREAD_SPACE
+from ...runtime.simd import LANES
 from ...store.strips.shape import DEPTH, WIDTH
 from ..finale import PER_REWARD, rewards_in
 from ..protocol import START_UP, Estimate, Job
-from .remainder import CUT, Remainder
+from .pool import page_for
+from .remainder import Remainder
 
 DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES, BLOCKS = 24, 4
@@ -55,7 +57,7 @@ def sample_of(rest: Remainder) -> Sample:
         pD = (d.a + first + np.arange(rows)[:, None]) / (sum(d) + n)
         via_c = after_c[:rows, :-1] + pC * np.diff(after_c[:rows], axis=1)
         excess = via_c - after_d[:-1] - pD * np.diff(after_d, axis=0)
-        moved = abs(excess) > CUT * rest.scale
+        moved = abs(excess) > rest.cut
         widths.append(np.mean((moved.cumsum(1) > 0) & (moved[:, ::-1].cumsum(1) > 0)[:, ::-1]))
         changes.append(np.diff(pC - pD + excess > 0).sum() / excess.size)
     return Sample(symmetric, float(np.mean(widths)), float(np.mean(changes)))
@@ -120,7 +122,7 @@ class Costs:
     def layer_bytes(self) -> int:
         """Of the pool: the largest layer, and the pages that strips and mirrors leave part full."""
         pages = self.strips + self.rest.halves * DEPTH
-        cells = HEADROOM * self.cells.max() + pages * WIDTH * self.rest.horizon
+        cells = HEADROOM * self.cells.max() + pages * LANES * page_for(self.rest.horizon)
         return int(cells * self.rest.precision / 8)
 
     def overhead(self, threads: int) -> int:

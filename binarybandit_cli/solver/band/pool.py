@@ -12,6 +12,11 @@ from ...runtime.simd import LANES, aligned_zeros, columns_for
 from ...store.strips.shape import DEPTH, WIDTH, Strip
 
 
+def page_for(horizon: int) -> int:
+    """In columns: whole blocks of a disk, and so many that kernels seldom come back for more."""
+    return WIDTH * (1 + min(horizon // 500, 3)) * (columns_for(horizon) + 1 & ~1)
+
+
 class Pool:
     """Equal pages of one array, named by their first column.
 
@@ -21,10 +26,10 @@ class Pool:
 
     def __init__(self, horizon: int, precision: int, size: int) -> None:
         """Reserve at most `size` bytes: less, if two layers of whole rows would take less."""
-        self.page = WIDTH * (columns_for(horizon) + 1 & ~1)  # whole blocks of a disk
+        self.page = page_for(horizon)
         whole_layers = 2 * (horizon + 2 * DEPTH) ** 3 // (5 * LANES) + (horizon + 64) * self.page
         columns = min(size // precision, whole_layers, 2**32 - 1)
-        self.cells = aligned_zeros(columns * LANES, f"float{precision}")
+        self.cells = aligned_zeros((columns + 1) * LANES, f"float{precision}")
         self.free = list(range(0, columns - self.page + 1, self.page))[::-1]
         #: Each owner's pages, with the first block that was written to each.
         self.owned: defaultdict[Strip | None, deque[tuple[int, int]]] = defaultdict(deque)
@@ -58,7 +63,7 @@ class Pool:
         )
 
     def views(self, snapshot: Ints) -> list[NDArray[Any]]:
-        if (snapshot[:, 0].max() + self.page) * LANES > len(self.cells):
+        if (snapshot[:, 0].max() + self.page) * LANES >= len(self.cells):
             raise MemoryError
         return [self.cells[page * LANES :][: self.page * LANES] for page in snapshot[:, 0]]
 

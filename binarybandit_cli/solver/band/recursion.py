@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...evidence.beta import expected_maximum
+from ...evidence.lead import expected_maximum
 from ...model import Action, AnyProblem, Problem, Solution, State
 from ...runtime.progress import Progress, between
 from ...runtime.simd import LANES, aligned_zeros
@@ -20,13 +20,14 @@ from ...store.strips.encode import encode
 from ...store.strips.shape import DEPTH, LISTED, Actions, Strip, place_in_strip, strips_of
 from ..finale import rewards_in
 from ..protocol import TIE_TOLERANCE, Arrays, Estimate, Job, Solver
-from .advance import Scratch, advance_strip, changes_per_stack, new_scratch
+from .advance import advance_strip, changes_per_stack
 from .cells import WINDOW, Band, Cursor, Model, cursor_at, mirror_block, page_is_full, row_number
 from .ends import Terminal, advance_edge, seed
 from .estimate import Costs, safe_estimate
 from .pool import Pool
-from .remainder import CUT, Remainder
+from .remainder import Remainder
 from .signs import Record
+from .stack import Scratch, new_scratch
 
 if TYPE_CHECKING:
     from ...store.writer import Writer
@@ -39,8 +40,9 @@ def model_of(rest: Remainder, half: int) -> Model:
     alpha[:] = c.a + counts
     inverse = 1 / (sum(c) + counts)
     twins = rest.twins(half) or (rest.horizon, 0)
-    tolerances = CUT * rest.scale, TIE_TOLERANCE * rest.scale
-    return Model(alpha, inverse, *d, rest.problem.randomize, *tolerances, *twins)
+    P = rest.problem.randomize
+    tolerances = rest.cut, TIE_TOLERANCE * rest.scale
+    return Model(alpha, inverse, *d, P, (1 - P) / P, *tolerances, *twins)
 
 
 class BandSolver(Solver):
@@ -118,7 +120,7 @@ class BandSolver(Solver):
         self.edge[:] = rest.problem.after * np.maximum(final_c, d.a / sum(d))
         self.edge -= rest.penalty * (owed_d > 0 or owed_c > rest.horizon)
         if rest.problem.finale:
-            self.edge += self._rewards(0, 0, 0)[0]
+            self.edge += self._rewards(0, 0, 0)[0] - rest.finale_low
 
     def advance(self, stored: bool) -> Iterator[Piece | None]:
         """Make one pass."""
@@ -145,7 +147,7 @@ class BandSolver(Solver):
             cursor["limit"] = cursor["free"] + self.pool.page
 
     def _rewards(self, half: int, n: int, first: int) -> Floats:
-        return rewards_in(self.rest.problem, self.rest.start, half, n, first) - self.rest.finale_low
+        return rewards_in(self.rest.problem, self.rest.start, half, n, first)
 
     def _seed(self, strip: Strip) -> None:
         rest, (half, top, first) = self.rest, strip
@@ -156,7 +158,9 @@ class BandSolver(Solver):
         after_c = self._rewards(half, top // 2 + 1, first) if finale else np.empty((0, 0))
         for end in range(top // 2, first - 1, -1) if finale else [first]:
             after_d, after_c = after_c, self._rewards(half, end, first) if finale else after_c
-            final = Terminal(*rewards, rest.strong, *rest.posteriors(half), after_c, after_d)
+            final = Terminal(
+                *rewards, rest.strong, *rest.posteriors(half), rest.finale_low, after_c, after_d
+            )
             while not seed(model, final, band, first, end, self._scratch.upper, cursor):
                 self._make_room(band, cursor, strip)
 

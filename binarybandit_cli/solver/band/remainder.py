@@ -14,6 +14,7 @@ from ..finale import survey_finale
 from .means import Posterior
 
 CUT = 1e-15  # relative to the scale
+WIDE_CUT = 4e-13  # relative to the lower prior mean, up to T = 2000
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,20 @@ class Remainder:
         at_stake = 0 < sum(self.owed()) <= self.horizon and not self.strong
         later = self.problem.after * self.spread
         return max(later + self.finale_range + self.penalty * at_stake, 1.0)
+
+    @property
+    def cut(self) -> float:
+        """The excess that may be dropped. More is, where its effect was measured to be small.
+
+        That is in the problem with uniform priors, and so in those that are parts of it. The effect
+        grows as T^2.3, and the value is at least T times the lower mean.
+        """
+        priors, problem = self.priors(), self.problem
+        if problem.finale or problem.min_per_arm or min(map(min, priors)) < 1:
+            return CUT * self.scale
+        whole = self.horizon + sum(map(sum, priors)) - 4
+        wide = WIDE_CUT * min(a / (a + b) for a, b in priors) * min(2000 / whole, 1) ** 2.3
+        return max(CUT * self.scale, min(wide, WIDE_CUT / 2))
 
     @property
     def survey_starts(self) -> list[State]:

@@ -9,7 +9,7 @@ from ...arrays import Ints
 from ...runtime.jit import step
 from ...runtime.simd import LANES, Vector, below, trailing_zeros
 from ...store.strips.shape import DEPTH, EITHER, MAJOR, MINOR
-from .cells import Cursor, Model
+from .cells import Band, Cursor, Model, row_number
 
 
 class Stack(NamedTuple):
@@ -66,6 +66,37 @@ def add_change(record: Record, count: int, place: int, cell: int, action: int) -
 
 
 @step
+def place_at(stack: Stack, level: int) -> int:
+    """In the record, or -1 if this strip and half do not hold the row."""
+    return stack.place + level if stack.place >= 0 and stack.nC - level >= stack.nD else -1
+
+
+@step
+def record_switch(stack: Stack, level: int, cell: int, record: Record) -> None:
+    place = place_at(stack, level)
+    if place >= 0:
+        record.switch[np.uint64(place)] = cell
+
+
+@step
+def single_switch(signs: Signs, level: int, cells: int) -> tuple[int, int]:
+    """For under 64 cells: those before the first that is not D, and 0 if all the rest are C."""
+    count = min(trailing_zeros(~signs.negative_words[np.uint64(level), 0]), cells)
+    return count, ((1 << cells) - (1 << count)) & ~signs.positive_words[np.uint64(level), 0]
+
+
+@step
+def note_switch(model: Model, signs: Signs, stack: Stack, lo: int, hi: int, band: Band) -> None:
+    """Narrow the changes of action in the row just kept, so that the next pass need not."""
+    nC, window = stack.nC - DEPTH, band.rows[row_number(stack.nD, stack.sD)]
+    first, last = min(lo * LANES, nC + 1), min(hi * LANES, nC + 1)
+    if hi - lo < 8 and nC - stack.nD != model.twin_n:
+        count, irregular = single_switch(signs, DEPTH, last - first)
+        first, last = first + count, last if irregular else first + count
+    window.first, window.last = first, last
+
+
+@step
 def record_row(
     model: Model, signs: Signs, stack: Stack, level: int, lo: int, hi: int, record: Record
 ) -> tuple[int, int]:
@@ -75,7 +106,7 @@ def record_row(
     """
     nC = stack.nC - level
     start, stop = min(lo * LANES, nC + 1), min(hi * LANES, nC + 1)
-    place = stack.place + level if stack.place >= 0 and nC >= stack.nD else -1
+    place = place_at(stack, level)
     if nC - stack.nD == model.twin_n and start <= stack.sD + model.twin_s < stop:
         note_tie(signs, level, stack.sD + model.twin_s - start)  # however rounding fell
 
@@ -117,8 +148,8 @@ def record_levels(
         irregular = 0
         for level in range(1, levels):
             cells = min(hi * LANES, stack.nC - level + 1) - start
-            count = min(trailing_zeros(~signs.negative_words[np.uint64(level), 0]), cells)
-            irregular |= ((1 << cells) - (1 << count)) & ~signs.positive_words[np.uint64(level), 0]
+            count, others = single_switch(signs, level, cells)
+            irregular |= others
             first, last = min(first, start + count), max(last, start + count)
             if stack.place >= 0:
                 record.switch[np.uint64(stack.place + level)] = start + count

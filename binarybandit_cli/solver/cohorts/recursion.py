@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from ...arrays import Floats, Ints
 from ...errors import InputError
 from ...evidence.best import block_decider
-from ...evidence.beta import expected_maximum
 from ...evidence.decisions import Decision
+from ...evidence.lead import expected_maximum
 from ...evidence.reveal import FOUR
 from ...model import Action, AnyProblem, CohortProblem, Solution, State, require_modest
 from ...runtime.machine import LATE_SPACE, PROCESS, fits

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.jit import kernel, step
+from ...runtime.simd import trailing_zeros
 from .coding import CHANGE, MAX_GAP, PATCH, PATCHES_ACROSS, Patch, Piece, fold, predict
 from .shape import DEPTH, MAJOR, Actions, place_in_strip
 
@@ -54,6 +55,15 @@ def put(out: NDArray[np.void], count: int, gap: int, move: int, action: int) -> 
     return count + 1
 
 
+@step
+def surprises(patch: Patch, switch: NDArray[np.int16], row: int, i: int, cells: int) -> int:
+    """A bit for each layer in which a patch's row i does not switch where it predicts."""
+    bits = 0
+    for k in range(DEPTH):
+        bits |= (switch[np.uint64(row + k)] != predict(patch, i, k, cells - k)) << k
+    return bits
+
+
 @kernel
 def pack_strip(actions: Actions, patches: NDArray[np.int32], out: NDArray[np.void]) -> int:
     """Fill `patches` and `out`, and return the number of changes in `out`. `switch` is flat."""
@@ -69,13 +79,21 @@ def pack_strip(actions: Actions, patches: NDArray[np.int32], out: NDArray[np.voi
             for at, coefficient in enumerate(patch):
                 patches[block, across, at] = coefficient
             for i in range(rows):
-                for k in range(layers):
-                    place, cell = start + i * DEPTH + k, predict(patch, i, k, top - k - n + 1)
+                row = start + i * DEPTH
+                notable = surprises(patch, switch, row, i, top - n + 1)
+                for at in range(listed, len(changes)):
+                    if changes[at].place >= row + DEPTH:
+                        break
+                    notable |= 1 << changes[at].place - row
+                notable &= (1 << layers) - 1
+                while notable:
+                    k, notable = trailing_zeros(notable), notable & notable - 1
+                    place, cell = row + k, predict(patch, i, k, top - k - n + 1)
                     while listed < len(changes) and changes[listed].place == place:
                         move, action = changes[listed].cell - cell, changes[listed].action
                         count = put(out, count, place - previous, move, action)
                         cell, previous, listed = cell + move, place, listed + 1
-                    if switch[np.uint64(place)] != cell and previous != place:
+                    if previous != place:
                         count = put(out, count, place - previous, switch[place] - cell, MAJOR)
                         previous = place
     return count
