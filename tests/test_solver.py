@@ -5,6 +5,7 @@ from functools import cache
 from math import comb, factorial
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from twins import dense_solve, layer_states, wrong_actions
@@ -12,6 +13,7 @@ from twins import dense_solve, layer_states, wrong_actions
 import binarybandit_cli as bb
 from binarybandit_cli.evidence.lead import expected_maximum
 from binarybandit_cli.model import Prior
+from binarybandit_cli.solver.band import remainder
 
 
 def rough(sC, fC, sD, fD):
@@ -208,6 +210,18 @@ def test_both_sides_of_the_boundary_at_a_large_horizon(problem):
         for t in 30, 100, 300:  # too far from the end for the twin
             for state in boundary_states(design, t, random):
                 assert design.lookup(*state) == bb.solve(**problem, start=state).action
+
+
+@pytest.mark.parametrize("variant", [{}, {"randomize": 0.8, "prior_c": (1, 4)}])
+def test_the_wide_cut_moves_no_action_and_hardly_the_value(variant, monkeypatch):
+    def solved(name):
+        value = bb.solve(300, out=name, **variant).value
+        with h5py.File(name) as file:
+            return value, file["index"]["crc"].tolist()
+
+    value, checksums = solved("wide.h5")
+    monkeypatch.setattr(remainder, "WIDE_CUT", 0.0)
+    assert solved("narrow.h5") == (pytest.approx(value, rel=1e-14), checksums)
 
 
 def test_arms_with_the_same_posterior_tie():

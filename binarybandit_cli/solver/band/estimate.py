@@ -26,7 +26,7 @@ DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES, BLOCKS = 24, 4
 
 # Seconds on one core of the machine in docs/benchmarks.md.
-PER_ROW, PER_CELL = 26e-9, 0.18e-9
+PER_ROW, PER_CELL = 23e-9, 0.15e-9
 
 SCRATCH = 13 * (WIDTH + DEPTH) * DEPTH  # bytes in each thread, for each subject
 PER_CHANGE = 6  # bytes, for each change of action in the last layer, until its strip is written

@@ -176,7 +176,9 @@ class BandSolver(Solver):
         model, source, target = self.models[half], self.bands[half], targets[half]
         cursor = cursor_at(min((top + DEPTH) // 2, top))
         switch = np.zeros(strip.shape, np.int16)
-        changes = np.empty(2 * changes_per_stack(top), LISTED)
+        changes = vars(self._local).setdefault(
+            "changes", np.empty(2 * changes_per_stack(top), LISTED)
+        )
         while not advance_strip(
             model, source, target, first, self._scratch, Record(switch.ravel(), changes, cursor)
         ):

@@ -14,7 +14,7 @@ from ..finale import survey_finale
 from .means import Posterior
 
 CUT = 1e-15  # relative to the scale
-WIDE_CUT = 4e-13  # relative to the lower prior mean, up to T = 2000
+WIDE_CUT = 2e-13  # relative to the lower prior mean, up to T = 2000
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """What the writer and the reader agree on. docs/format.md is the specification."""
 
-import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng
 
 from ...arrays import Ints
 from .shape import DEPTH, WIDTH, Strip
@@ -44,9 +44,9 @@ class Piece(NamedTuple):
 
     @property
     def crc(self) -> int:
-        crc = zlib.crc32(np.array(self.strip, "<u4").data)
-        crc = zlib.crc32(self.patches.view("u1").data, crc)
-        return zlib.crc32(self.changes.view("u1").data, crc)
+        crc = zlib_ng.crc32(np.array(self.strip, "<u4").data)
+        crc = zlib_ng.crc32(self.patches.view("u1").data, crc)
+        return zlib_ng.crc32(self.changes.view("u1").data, crc)
 
     def unpack_patches(self) -> NDArray[np.int32]:
         """The coefficients, by block and patch."""
