@@ -14,6 +14,7 @@ from ..arrays import Floats, Ints
 from ..design import BY_LAYER, FOR_EVER, STORED, Design, Scoring, Settings, Split
 from ..errors import InputError, prefixed
 from ..model import AnyProblem, Problem, require_arms, require_solvable
+from ..runtime.progress import foretell
 from ..schedule import Schedule, Stopping
 from ..store.header import fingerprint
 from ..store.layouts import open_design
@@ -146,10 +147,12 @@ class OptimalDesign(NamedDesign):
     def ready(self, threads: int | None) -> Iterator[Self]:
         """Solve into a file that has no name, and so lasts only while it is open."""
         from ..solver.run import run, solver_for
+        from .costs import solving_seconds
 
         if self.solved:
             yield self
             return
+        foretell(solving_seconds([self], threads))
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "optimal.h5")
             run(solver_for(self.problem), path, threads)
