@@ -1,5 +1,8 @@
 """The evaluator's short cuts for dear rules, against each state's own index or chance."""
 
+import os
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -97,3 +100,15 @@ def test_remembered_indices_serve_only_their_own_states(spec):
             a, b = (state.reshape(2, 2) + priors).T
             c, d = bb.index(a, b, discount=discount, remaining=pulls, threads=1)
             assert chance == (0.5 if abs(c - d) < 1e-12 else c > d)
+
+
+@pytest.mark.slow
+def test_the_forward_kernel_is_compiled_during_the_solve(tmp_path):
+    code = (
+        "import binarybandit_cli as bb\nfrom binarybandit_cli.forward.push import push\n"
+        "(x,) = bb.evaluate('optimal', 60, threads=2)\n"
+        "print(x.successes_mean, len(push.stats.cache_hits), len(push.stats.cache_misses))"
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    value, *loads = subprocess.check_output([sys.executable, "-c", code], env=env).split()
+    assert (float(value), loads) == (pytest.approx(38.562343246635564), [b"1", b"0"])

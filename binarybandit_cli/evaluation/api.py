@@ -9,6 +9,7 @@ from ..checks import listed, real
 from ..design import Design
 from ..designs.costs import solving_seconds
 from ..designs.resolve import DesignLike, two_arm_designs
+from ..forward.ahead import ready_for_passes
 from ..forward.law import Law, final_law
 from ..inference.boundaries import with_boundaries
 from ..runtime.progress import Progress, foretell, shares_of, unwatched
@@ -71,7 +72,7 @@ def evaluate(
         foretell(2 * solving_seconds(designs, threads))  # a pass takes as long as the solve
         results: list[Evaluation] = []
         for each, stage in zip(designs, shares_of(progress, [*map(work_of, designs)]), strict=True):
-            with each.ready(workers.threads) as ready:
+            with ready_for_passes(each, workers.threads) as ready:
                 results += rows_of(ready, asked, workers, stage)
     return results
 
@@ -121,7 +122,7 @@ def final_laws(
         for each in two_arm_designs(design, horizon, prior_c, prior_d, stack, flags):
             for cases in asked:
                 cases.require_room(each)
-            with each.ready(workers.threads) as ready:
+            with ready_for_passes(each, workers.threads) as ready:
                 if ready.stopping.look:
                     ready = with_boundaries(ready, workers, unwatched)
                 for outcomes in (x for cases in asked for x in cases.passes(ready)):

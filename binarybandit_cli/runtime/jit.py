@@ -67,6 +67,13 @@ def kernel(function: F) -> F:
     return cast(F, _dispatcher(function, not function.__closure__, nogil=True))
 
 
+def is_missing(dispatcher: Any) -> bool:
+    """Whether a kernel has yet to be compiled, into a cache that could keep it."""
+    with suppress(AttributeError, OSError):
+        return not dispatcher.signatures and dispatcher._cache.has_only_room()
+    return False
+
+
 def compiled_for(function: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
     """Numba's result for these types, which only kernels can call. Its name must tell all."""
     if (dispatcher := _dispatcher(function, True, no_cpython_wrapper=True)) is _refuse:

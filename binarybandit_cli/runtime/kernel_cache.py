@@ -37,6 +37,11 @@ _SETTINGS = "BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_
 class KernelCache(NullCache):
     def __init__(self, function: Callable[..., Any], folder: Path) -> None:
         self.function, self.folder = function, folder
+        self.name = f"{function.__module__}.{function.__qualname__}"
+
+    def has_only_room(self) -> bool:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return os.access(self.folder, os.W_OK) and not any(self.folder.glob(f"{self.name}-*"))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Unlike Numba's own loader, it does not first set up the compiler, which takes 0.15 s."""
@@ -59,11 +64,11 @@ class KernelCache(NullCache):
                 _prune(self.folder.parent)
 
     def _path(self, signature: Any, context: Any) -> Path:
-        name = f"{self.function.__module__}.{self.function.__qualname__}"
         settings = [getattr(numba.config, setting, None) for setting in _SETTINGS]
         cpu = context.codegen().magic_tuple()
         key = self.function.__code__.co_code, signature, cpu, settings, _VERSIONS
-        return self.folder / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.kernel"
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+        return self.folder / f"{self.name}-{digest}.kernel"
 
 
 def _renumber_symbols() -> None:
