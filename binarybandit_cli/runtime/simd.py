@@ -110,7 +110,10 @@ shift_back = _binary(_vector, lambda b, x, y: _shuffle(b, x, y, range(LANES - 1,
 #: minimum(x, y): the smaller in each lane.
 minimum = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 #: one_if_below(x, y): 1 in the lanes where x < y, and 0 in the others.
-one_if_below = _binary(_vector, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _DOUBLES))
+one_if_below = _binary(
+    _vector,
+    lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), _DOUBLES([1.0] * LANES), _DOUBLES(None)),
+)
 #: if_over(x, y): x in the lanes where x > y, and 0 in the others.
 if_over = _binary(_vector, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, _DOUBLES(None)))
 #: below(x, y): an integer whose bit i says whether x < y in lane i.
