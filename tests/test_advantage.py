@@ -25,6 +25,20 @@ def test_two_arms_from_any_state(seed):
     assert (solution.advantage == 0) == (solution.arm == "either")
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {"horizon": 1, "prior_c": (2, 1), "prior_d": (6, 4), "after": 50},
+        {"horizon": 9, "prior_c": (90, 1), "prior_d": (1, 9), "finale": lambda s, *_: 9 * (s > 8)},
+        {"horizon": 17, "prior_c": (2, 1)},
+        {"horizon": 33, "prior_c": (2, 1)},
+    ],
+    ids=lambda problem: str(problem["horizon"]),
+)
+def test_a_last_pass_in_which_c_is_always_preferred(problem):
+    assert bb.solve(**problem).advantage == pytest.approx(dense_solve(**problem)[3][-1], abs=1e-11)
+
+
 @pytest.mark.parametrize("priors", [[(1, 1)] * 3, [(3, 2), (1, 1), (4, 3)]], ids=str)
 @pytest.mark.parametrize("horizon", [1, 6])
 def test_three_arms(horizon, priors):

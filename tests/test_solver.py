@@ -67,6 +67,14 @@ def test_small_horizons(horizon):
     assert_same_as_twin({"horizon": horizon, "prior_c": (2, 3)})
 
 
+@pytest.mark.parametrize(
+    ("horizon", "prior_c", "prior_d"),
+    [(41, (2, 391), (2300, 97700)), (48, (2, 273), (320, 9680)), (50, (1, 89), (82, 918))],
+)
+def test_a_switch_that_stays_between_two_columns(horizon, prior_c, prior_d):
+    assert_same_as_twin({"horizon": horizon, "prior_c": prior_c, "prior_d": prior_d})
+
+
 @pytest.mark.parametrize("variants", [False, True])
 @pytest.mark.parametrize("seed", range(40))
 def test_random_problems(seed, variants):

@@ -80,7 +80,7 @@ def span_of(
     hi = max(hi, right)
     if model.odds:  # no sign stops an excess from spreading
         lo = lo - reach
-    elif stack.depth < DEPTH:  # only its lowers are wanted
+    elif stack.depth < min(DEPTH, stack.nC):  # only its lowers are wanted, unlike the start's
         hi = min(hi, right + reach)
     return Span(max(min(lo, mixed - reach), 0), mixed, right, hi)
 

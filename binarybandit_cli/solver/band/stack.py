@@ -134,8 +134,11 @@ def add_c_term(model: Model, scratch: Scratch, stack: Stack, span: Span, level: 
 
 @step
 def spread_left(scratch: Scratch, span: Span) -> Span:
-    """Before a level: if C is preferred in the first mixed cell, it may be in the one before."""
-    if span.mixed and scratch.upper[np.uint64(span.mixed * LANES)] > 0:
+    """Before a level: if C is preferred in the first mixed cell, it may be in the one before.
+
+    Past the span C is preferred, and the uppers are another stack's.
+    """
+    if span.mixed and (span.mixed == span.hi or scratch.upper[np.uint64(span.mixed * LANES)] > 0):
         return Span(span.lo, span.mixed - 1, span.right, span.hi)
     return span
 
