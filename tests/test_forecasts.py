@@ -91,8 +91,9 @@ def test_a_dry_run_tells_of_a_job_that_would_be_refused(job):
 
 @pytest.mark.slow
 def test_slow_solves_have_stand_ins():
+    job = "--T 1500 --design optimal:min-per-arm=400 --means 0.3,0.5 --threads 1 --dry-run"
     for command in "evaluate", "simulate":
-        costs = record(command, "--T 1500 --design optimal --means 0.3,0.5 --threads 1 --dry-run")
+        costs = record(command, job)
         assert costs["seconds"] > bb.estimate(1500, threads=1).seconds / 2
     assert "fits" in run("evaluate --T 9 --design optimal --arms 3 --dry-run")
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..checks import whole
 from ..designs.costs import QUICK_SOLVE, solving_seconds
 from ..designs.named import named_design
+from ..model import problem_of
 from ..runtime.forecast import Forecast, forecast_of, pilot
 from ..runtime.machine import PROCESS, require_memory
 from ..runtime.progress import Progress
@@ -63,9 +64,9 @@ def _seconds(
 
 
 def _stand_in(game: Game) -> Game:
-    """The same design for a short trial, with no looks."""
+    """The plain optimal design for a short trial, with no looks."""
     design = game.design
-    problem = replace(design.problem, horizon=min(STAND_INS[game.arms], design.problem.horizon))
+    problem = problem_of(min(STAND_INS[game.arms], design.problem.horizon), design.problem.priors)
     return replace(game, design=named_design("optimal", problem).but(schedule=design.schedule))
 
 
