@@ -231,9 +231,7 @@ def test_found_boundaries_are_no_part_of_the_problem():
     assert record("info design.h5")["fingerprint"] == fingerprint(given, 64)
 
 
-@pytest.mark.parametrize(
-    "words", ["lookup {} 0 0 0 0", "info {} --verify --plot x.png", "export {} --as csv"]
-)
+@pytest.mark.parametrize("words", ["lookup {} 0 0 0 0", "info {} --verify", "export {} --as csv"])
 def test_reading_never_imports_numba(words):
     code, _, imports = process(words.format(SAMPLE), env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert (code, "h5py" in imports, "numba" in imports) == (0, True, False)

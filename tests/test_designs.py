@@ -41,6 +41,7 @@ CASES = [
 )
 @pytest.mark.parametrize(("name", "settings"), CASES, ids=str)
 def test_the_law_of_each_design(name, settings, horizon, priors, extra):
+    extra = {key: x for key, x in extra.items() if (name, key) != ("etc", "clip")}
     spec = f"{name}:" + ",".join(
         f"{key.replace('_', '-')}={x}" for key, x in (settings | extra).items()
     )

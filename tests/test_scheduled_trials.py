@@ -235,7 +235,9 @@ def test_the_commands():
     table = run("analyze", log, FLAGS)
     assert table.startswith("Decision at the look at 4 subjects: stop, D is better.\nz is 2.000")
     assert "Later subjects, not analysed, with 1 pending" in table
-    assert "may not hold" in run("analyze", log_of("0101", "CCDD"), FLAGS).split("\n\n")[0]
+    lead = run("analyze", log_of("0101", "CCDD"), FLAGS).split("\n\n")[0]
+    assert lead.startswith("The audit does not confirm")
+    assert "may not hold" in lead
     assert "no arm was shown" in run("analyze --state 3 3 3 3", FLAGS)
     assert "Fisher" not in run("analyze --state 1 1 1 1", FLAGS)
     fields = record("analyze --state 1 1 1 1", FLAGS)

@@ -16,7 +16,7 @@ from binarybandit_cli.cli import COMMANDS
         ("solve --T 9 --out summary.csv", "HDF5"),
         ("solve --T 9 --randomize 90", "For 90%, write 0.9."),
         ("allocate d.h5 log.csv --key-file k --subject --format=json", "--subject needs a value"),
-        ("allocate log.csv d.h5 --key-file k --subject 1", "log.csv is not a design"),
+        ("allocate log.csv d.h5 --key-file k --subject 1", "Name the design first"),
         ("analyze equal log.csv --T 9", "--design equal"),
         ("analyze d.h5 1 2 3 4", "--state"),
         ("analyze d.h5", "The log on stdin"),

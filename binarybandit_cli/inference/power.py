@@ -50,7 +50,7 @@ def _deciding(design: Design, stages: Stages, at: int, *ways: Decision) -> Itera
 
 
 def _alike(u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return d_no_better(u, np.ones_like(v))
+    return d_no_better(u, np.ones_like(u))
 
 
 def assess(

@@ -86,9 +86,11 @@ class Surface:
         self.coefficients += sum(workers.map(raised, [x for x in blocks if x.mass.any()]))
 
     def at(self, c: Floats, d: Floats) -> Floats:
+        """The rates broadcast. Each of C's costs a product with all the coefficients."""
         total = np.arange(self.horizon + 1)
         by_c, by_d = (binomials(self.horizon, total, x.ravel()) for x in (c, d))
-        return np.asarray(np.vecdot(by_d @ self.coefficients, by_c).reshape(c.shape))
+        given_c = (by_c @ self.coefficients.T).reshape(*c.shape, -1)
+        return np.asarray(np.vecdot(given_c, by_d.reshape(*d.shape, -1)))
 
     def extremes(self, region: Region, sign: int) -> list[Extreme]:
         """The highest peaks or, with a sign of -1, the lowest troughs, with the furthest first.
@@ -96,7 +98,8 @@ class Surface:
         The grid has about three points to a standard error, and each peak is followed to its top.
         """
         places, spacing = np.linspace(0, 1, 16 + int(8 * sqrt(self.horizon)), retstep=True)
-        heights = sign * np.array([self.at(*region(u + 0 * places, places)) for u in places])
+        rows = [self.at(*region(u, places)) for u in places[:, None]]
+        heights = sign * np.broadcast_to(rows, (len(places), len(places)))
         around = sliding_window_view(np.pad(heights, 1, constant_values=-np.inf), (3, 3))
         peaks = np.argwhere(heights >= around.max(axis=(2, 3)))
         # A region may be a line, and many places then stand for the same rates.

@@ -42,6 +42,9 @@ class Found(NamedTuple):
     assessment: Assessment
 
 
+OPTIMISER = 60 * 10**6  # bytes, for loading SciPy's
+
+
 class PowerSolver(SpendingSolver):
     def __init__(self, problem: CohortProblem, start: State | None, precision: int) -> None:
         if problem.horizon > MOST_SUBJECTS:
@@ -54,7 +57,7 @@ class PowerSolver(SpendingSolver):
     def estimate(self, job: Job) -> Estimate:
         """It holds two designs, and the states of a trial with its futility stops and without."""
         rounds = super().estimate(job)
-        more = 2 * self.codes_bytes + 4 * self.problem.horizon**3
+        more = OPTIMISER + 2 * self.codes_bytes + 4 * self.problem.horizon**3
         return self._costing(rounds, START_UP + 3 * (rounds.seconds - START_UP), more)
 
     def set_up(self, workers: Workers, progress: Progress) -> None:

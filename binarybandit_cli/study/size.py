@@ -18,7 +18,7 @@ from ..inference.power import assess
 from ..model import Requirement
 from ..planning.api import solve
 from ..planning.power import MOST_SUBJECTS
-from ..runtime.progress import Progress, between, unwatched
+from ..runtime.progress import Progress, between, foretell, unwatched
 from ..runtime.workers import Workers
 from ..schedule import SPENDINGS, Flags, Schedule, Stopping, conduct_of, given_in
 from .search import Search, normal_size
@@ -29,6 +29,7 @@ NEIGHBOURS = 4  # on each side
 RUN_SUBJECTS, RUN_SIZES = 8, NEIGHBOURS  # that are clearly short, before the search goes no lower
 RUN_SOLVES = 2  # that fail
 LARGER = 1.1, 1.25, 1.5
+PER_CUBE = 5e-5  # seconds for a search of solved designs, roughly, over its horizon cubed
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,7 @@ class Sizer:
         search = self._search(label, power_at, 2 * variant["min_per_arm"], MOST_SUBJECTS)
         even = self.even()
         guess = even.horizon if even else normal_size(self.requirement, self.stopping)
+        foretell(PER_CUBE * guess**3)
         smallest = search.lowest(search.crossing(guess), RUN_SOLVES, clearly=1)
         step = self.schedule.cohort
         wanted = {round(smallest * x / step) * step for x in LARGER}

@@ -116,7 +116,10 @@ class Table:
 
     def no_header(self, otherwise: str, remedy: str = "") -> InputError:
         """Why none of the lines read is a header. It quotes none: one may be a secret key."""
-        line = min(self.titles, key=lambda x: len(self._absent_from(x)))
+        line = min(
+            self.titles,
+            key=lambda x: (len(self._absent_from(x)), not set(x.text) & set(SEPARATORS[:-1])),
+        )
         absent, fault = self._absent_from(line), f"expected {otherwise}."
         if len(absent) < len(self.names):
             fault = f"the header has no column called {' or '.join(absent)}."

@@ -76,6 +76,8 @@ def _test(x: "Analysis") -> Iterator[str]:
 
 
 def _verdict(x: "Analysis") -> Iterator[str]:
+    if x.doubt:
+        yield "The audit does not confirm that the design was followed."
     yield decision(
         x, {"C": x.label_c, "D": x.label_d}.get(x.decision or ""), x.decision == "futile"
     )
