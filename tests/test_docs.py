@@ -11,7 +11,7 @@ from helpers import BB, ROOT, run
 from binarybandit_cli.cli import COMMANDS
 from binarybandit_cli.designs.catalogue import CATALOGUE
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", "next.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 

@@ -5,6 +5,7 @@ its integral, P(arm i is best) = ∫ g_i Π_{j ≠ i} G_j dy. One sweep from lef
 and every P, by Gauss-Legendre collocation, whose error falls as the 16th power of a panel's width.
 """
 
+from functools import lru_cache
 from math import exp, expm1, lgamma, log, log1p, sqrt
 from typing import Any
 
@@ -173,6 +174,7 @@ def standings(posteriors: ArrayLike) -> tuple[Floats, Floats]:
     return best, np.maximum(largest - a / (a + b), 0)
 
 
+@lru_cache
 def expected_maximum(*priors: Prior) -> float:
     """The mean of the largest rate, to about 1e-14."""
     return float(sweep(_rows_for(priors), 0.6, 2))

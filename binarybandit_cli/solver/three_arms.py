@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 
 PAGE = 2**17  # cells in each page of a checkpoint
 CELLS_AT_ONCE = 2**21
-PER_STATE, PER_STORED = 2.4e-9, 1.3e-9  # seconds on one core of the machine in docs/benchmarks.md
+# Seconds on one core of the faster machine in docs/benchmarks.md.
+PER_STATE, PER_STORED = 2.4e-9, 1.3e-9
 
 
 class Blocks(NamedTuple):

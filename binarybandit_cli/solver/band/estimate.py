@@ -25,7 +25,7 @@ from .remainder import Remainder
 DEVIATIONS = 7.3  # at which the excess falls under the cut
 SAMPLES, BLOCKS = 24, 4
 
-# Seconds on one core of the machine in docs/benchmarks.md.
+# Seconds on one core of the faster machine in docs/benchmarks.md.
 PER_ROW, PER_CELL = 23e-9, 0.15e-9
 
 SCRATCH = 13 * (WIDTH + DEPTH) * DEPTH  # bytes in each thread, for each subject

@@ -36,7 +36,7 @@ TIE, ROUNDING = 1e-10, 1e-14  # plans this close tie; the second is relative to 
 PAGE = 2**17  # cells in each page of a checkpoint
 TASK_TERMS = 3e7
 
-# Seconds on one core of the machine in docs/benchmarks.md.
+# Seconds on one core of the faster machine in docs/benchmarks.md.
 PER_TERM, PER_CODE = 4e-11, 6e-9
 
 
