@@ -11,7 +11,7 @@ from helpers import BB, ROOT, run
 from binarybandit_cli.cli import COMMANDS
 from binarybandit_cli.designs.catalogue import CATALOGUE
 
-PAGES = [ROOT / "README.md", "next.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 
@@ -20,7 +20,7 @@ def blocks(page, kind):
 
 
 def example(page):
-    slow = page.stem in ("README", "simulate", "evaluate", "trial", "more-arms", "report")
+    slow = page.stem not in ("commands", "designs", "long-runs", "results", "schedules", "tutorial")
     return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * slow)
 
 

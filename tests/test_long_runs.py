@@ -29,6 +29,7 @@ def test_failed_writes():
     assert survival.fail_writes(3) >= 5
 
 
+@pytest.mark.slow
 def test_damaged_files():
     assert survival.damage(100, seed=0) > 50
 

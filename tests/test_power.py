@@ -120,6 +120,7 @@ def test_no_randomised_policy_beats_the_bound(problem):
         {"horizon": 24, "difference": 0.6, "prior_c": (2, 38)},
     ],
 )
+@pytest.mark.slow
 def test_a_design_with_no_chance_in_it_comes_near_its_bound(problem):
     solution = bb.solve(**problem, power=0.8, one_sided=True, alpha=0.025)
     assert solution.value > 0.985 * solution.bound

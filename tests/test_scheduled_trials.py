@@ -86,6 +86,7 @@ def test_a_stored_design_follows_its_law():
 
 
 @pytest.mark.parametrize("name", ["play-the-winner", "etc:m=1"])
+@pytest.mark.slow
 def test_a_named_rule_follows_its_law(name):
     assert_follows_its_law(name, 150, horizon=7, cohort=2, delay=1, look=4, efficacy=[1.1, 1.5])
 

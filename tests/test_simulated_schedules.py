@@ -272,6 +272,7 @@ def test_a_study_grows_by_cohorts_and_delays():
 
 
 @pytest.mark.parametrize("sampling", [{}, {"runs": 500, "seed": 2}])
+@pytest.mark.slow
 def test_a_study_with_looks(sampling):
     Path("rule.py").write_text("def f(sC, *_):\n    return 0 * sC + float(open('p').read())\n")
     Path("p").write_text("0.4")

@@ -105,6 +105,7 @@ def test_the_table_names_a_larger_trial_that_falls_short():
     assert "can fall short, as at T = 28." in text
 
 
+@pytest.mark.slow
 def test_the_optimal_design_is_the_smallest_that_can_be_solved():
     first, *larger = records("size --design optimal:randomize=0.9 --cohort 2 --plot p.svg", SMALL)
     solve = f"solve --randomize 0.9 --cohort 2 {SMALL} --T"
